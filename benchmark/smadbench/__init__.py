@@ -1,0 +1,8 @@
+"""Benchmark harness for single-image face morphing attack detection."""
+
+import os
+
+# The libraries read these when they are imported, so they must be set first.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("DO_NOT_TRACK", "1")

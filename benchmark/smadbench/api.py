@@ -1,0 +1,110 @@
+"""The types that a detector's author sees. docs/detectors.md is the tutorial."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Pixels = NDArray[np.uint8]
+
+Scorer = Callable[[Pixels], ArrayLike]
+"""Maps RGB crops (n, size, size, 3) to n scores. Higher means morph; log-odds suit best."""
+
+
+@dataclass(frozen=True)
+class Crops:
+    """Aligned RGB crops, read from a memory map only when they are indexed."""
+
+    store: Pixels
+    rows: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int | slice | NDArray[np.int64] | NDArray[np.bool_]) -> Pixels:
+        return np.take(self.store, self.rows[index], axis=0)
+
+    def batches(self, size: int = 64) -> Iterator[Pixels]:
+        """All the crops in order, `size` at a time."""
+        for start in range(0, len(self), size):
+            yield self[start : start + size]
+
+
+@dataclass(frozen=True)
+class LabelledImages:
+    """Training crops and what is known of each. Unknown subjects and tools are empty strings."""
+
+    crops: Crops
+    is_morph: NDArray[np.bool_]
+    dataset: NDArray[np.str_]
+    subject: NDArray[np.str_]
+    subject2: NDArray[np.str_]
+    tool: NDArray[np.str_]
+    landmarks: NDArray[np.float32]
+    """(n, 5, 2), in crop pixels: the eyes, the nose and the mouth's corners, left to right."""
+
+    def __len__(self) -> int:
+        return len(self.crops)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How a scorer did on the validation images."""
+
+    metrics: Mapping[str, float]
+    loss: float
+    is_best: bool
+    """Whether the protocol's selection rule prefers this step to every earlier one."""
+
+
+class Run(Protocol):
+    """What the harness lends a detector while it fits."""
+
+    seed: int
+    device: str
+    directory: Path
+    """For the fitted model's files. It survives an interruption."""
+    cache: Path
+    """Shared by this detector's trials on these training images, and deleted after them."""
+
+    def validate(self, scorer: Scorer, step: int, **curves: float) -> Validation:
+        """Scores the validation images after pass number `step`, and records `curves` too.
+
+        To pause the trial this raises an exception, which must be let through. If the trial is
+        resumed, `fit` is called again with the same directory.
+        """
+
+    def attach(self, name: str, figure: "Figure") -> None:
+        """Logs a figure with the run. It must show no face."""
+
+
+class Detector(BaseModel):
+    """A detector. Its fields are its hyperparameters, which protocols set and search."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    demo_limits: ClassVar[Mapping[str, float]] = {}
+    """Upper bounds on fields that keep a demo short."""
+
+    @abstractmethod
+    def fit(self, train: LabelledImages, run: Run) -> None:
+        """Learns from `train` and writes the result into `run.directory`."""
+
+    @abstractmethod
+    def load(self, directory: Path, device: str) -> Scorer:
+        """The scorer that `fit` saved. Every reported score comes from it."""
+
+    def starting_weights(self) -> str:
+        """Names any downloaded weights that `fit` starts from. It is part of a job's identity.
+
+        It is called before any work starts. Raise ValueError if there are no such weights.
+        """
+        return ""

@@ -1,0 +1,55 @@
+"""`smadbench metrics`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from smadbench.cli.options import AsJson, MorphLabel
+from smadbench.cli.show import show, show_json, show_table
+
+
+class Higher(StrEnum):
+    MORPH = "morph"
+    BONAFIDE = "bonafide"
+
+
+def metrics(
+    file: Annotated[Path, Argument(help="A table with label and score columns.")],
+    higher: Annotated[
+        Higher | None, Option(case_sensitive=False, help="The class that scores higher.")
+    ] = None,
+    morph_label: MorphLabel = None,
+    draws: Annotated[int, Option(min=0, help="Bootstrap draws; 0 for no intervals.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """Compute D-EER, BPCER and more from a score file, with 95% intervals."""
+    from smadbench.evaluation.metrics import LABELS
+    from smadbench.evaluation.report import evaluate_file
+
+    report = evaluate_file(file, higher.value if higher else None, morph_label, draws)
+    if as_json:
+        show_json(report.as_json())
+    else:
+        reports = {"All": report} | {
+            f"{column}: {value}": group
+            for column, groups in report.groups.items()
+            for value, group in groups.items()
+        }
+        columns = {name: [part.text(key) for key in LABELS] for name, part in reports.items()}
+        title = f"{report.bonafide:,} bona fide images and {report.morph:,} morphs, in percent"
+        show_table(title, {"Metric": list(LABELS.values()), **columns})
+        if report.intervals:
+            show(f"In brackets: 95% intervals, from resampling {report.resampled}.")
+        if any(part.unsupported for part in reports.values()):
+            show("† The sample is too small to support this operating point.")
+        if report.failed:
+            show(f"{report.failed:,} failures to process are counted as morphs.")
+    if report.metrics["auc"] < 50:
+        show(
+            "These scores do worse than chance, so they may be inverted. They were not flipped: "
+            "check --higher.",
+            "yellow",
+            stderr=True,
+        )

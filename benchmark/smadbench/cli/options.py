@@ -1,0 +1,28 @@
+"""Arguments and options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Digit(StrEnum):
+    ZERO = "0"
+    ONE = "1"
+
+
+ProtocolName = Annotated[str, Argument(metavar="PROTOCOL", help="A shipped name or a YAML file.")]
+Detectors = Annotated[
+    list[str] | None,
+    Option("--detector", metavar="NAME", help="Only this detector, or FILE.py:CLASS. Repeatable."),
+]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a key, as in validation=25%. Repeatable."),
+]
+DataFolder = Annotated[
+    Path | None, Option("--data", metavar="DIR", help="A folder with a subfolder per data set.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+MorphLabel = Annotated[Digit | None, Option(help="If labels are 0 and 1: the one for morphs.")]

@@ -1,0 +1,1 @@
+"""Data sets: reading, registering, splitting, aligning and building them."""

@@ -1,0 +1,50 @@
+"""A data set: labelled image files under one folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+OPTIONAL = ("subject", "subject2", "tool", "processing", "split", "landmarks")
+# Columns that the harness adds. A manifest's own columns of these names are renamed.
+RESERVED = ("is_morph", "dataset", "file", "digest", "crop", "failure", "score")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    root: Path
+    images: pd.DataFrame
+    """One row per image: `path` (relative to the root), `is_morph`, and text columns."""
+    ignored: Sequence[str] = ()
+    """Files that were found in the folder and are not part of the set."""
+    redistributable: bool = False
+    credit: str = ""
+    recipe: str = ""
+    """For a set that we generate: a fingerprint of its sources and method."""
+
+    def counts(self) -> dict[str, int]:
+        return class_counts(self.images) | {"subjects": len(subjects_of(self.images))}
+
+
+def class_counts(images: pd.DataFrame) -> dict[str, int]:
+    morphs = int(images["is_morph"].sum())
+    return {"bonafide": len(images) - morphs, "morph": morphs}
+
+
+def image_table(columns: Mapping[str, Sequence[object]]) -> pd.DataFrame:
+    """The table of a data set, with every optional column present, sorted by path."""
+    table = pd.DataFrame({name: list(cells) for name, cells in columns.items()})
+    absent = {name: "" for name in OPTIONAL if name not in table}
+    return table.assign(**absent).sort_values("path", ignore_index=True)
+
+
+def subjects_of(images: pd.DataFrame) -> set[str]:
+    return {*images["subject"].unique(), *images["subject2"].unique()} - {""}
+
+
+def has_subject_ids(images: pd.DataFrame) -> bool:
+    """Whether every image names all its contributors, so that leakage can be checked."""
+    unnamed = (images["subject"] == "") | (images["is_morph"] & (images["subject2"] == ""))
+    return not unnamed.any()

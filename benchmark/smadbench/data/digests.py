@@ -1,0 +1,70 @@
+"""The content of each image file, remembered so that an unchanged file is read only once."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+
+from smadbench.data.dataset import Dataset
+from smadbench.errors import UserError
+from smadbench.progress import in_threads
+from smadbench.storage import FORMAT, file_digest, fingerprint, home
+
+_CHUNK = 64
+
+
+def located(dataset: Dataset) -> pd.DataFrame:
+    """The set's images with `dataset`, `file` and `digest` columns."""
+    if not dataset.root.is_dir():
+        raise UserError(
+            f"The data set '{dataset.name}' was in {dataset.root}, which is gone. "
+            f"Mount it, or run: smadbench data add {dataset.name} PATH"
+        )
+    root = str(dataset.root)
+    files = [f"{root}/{path}" for path in dataset.images["path"].tolist()]
+    stamps = {file: _stamp(file) for file in files}
+    store = home("cache") / f"digests-{FORMAT}.sqlite"
+    with closing(sqlite3.connect(store, timeout=600)) as database, database:
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS files (file TEXT PRIMARY KEY, stamp TEXT, digest TEXT)"
+        )
+        under_root = database.execute(
+            "SELECT * FROM files WHERE file > ? AND file < ?", (f"{root}/", f"{root}0")
+        )
+        known = {file: digest for file, stamp, digest in under_root if stamps.get(file) == stamp}
+        new = [file for file in files if stamps[file] and file not in known]
+        chunks = [new[at : at + _CHUNK] for at in range(0, len(new), _CHUNK)]
+        label = f"Reading {dataset.name}, in batches of {_CHUNK} files"
+        rows = [
+            (file, stamps[file], digest)
+            for digests in in_threads(label, _digests, chunks)
+            for file, digest in digests.items()
+        ]
+        database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)
+    known |= {file: digest for file, _, digest in rows}
+    # A missing or empty file has no content to share with another, so its name stands in.
+    paths = dataset.images["path"].tolist()
+    digests = [
+        known.get(file) or fingerprint(dataset.name, path)
+        for file, path in zip(files, paths, strict=True)
+    ]
+    return dataset.images.assign(dataset=dataset.name, file=files, digest=digests)
+
+
+def _stamp(file: str) -> str:
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if status.st_size else ""
+
+
+def _digests(files: list[str]) -> dict[str, str]:
+    digests = {}
+    for file in files:
+        try:
+            digests[file] = file_digest(file)[:32]
+        except OSError:
+            continue  # Alignment counts it as unreadable.
+    return digests

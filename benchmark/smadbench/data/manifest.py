@@ -1,0 +1,82 @@
+"""Manifests: tables that list a data set's images."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from smadbench.data.dataset import RESERVED, Dataset, image_table
+from smadbench.errors import nearest
+from smadbench.imaging.warp import Points
+from smadbench.tables import Table, parse_table, read_text
+
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval"), "test"),
+}
+_NOTHING = {"-", "na", "n/a", "nan", "none", "null"}
+
+
+def read_manifest(name: str, path: Path, morph_label: str | None = None) -> Dataset:
+    table = parse_table(path, read_text(path), ("path", "label"))
+    root, paths = _paths(table)
+    columns: dict[str, list[str]] = {
+        f"manifest_{key}" if key in RESERVED else key: cells
+        for key, cells in table.columns.items()
+        if key != "label"
+    }
+    for key in ("subject", "subject2", "tool", "processing"):
+        cells = columns.get(key, [])
+        # The first spelling stands for all that differ from it only in letter case.
+        spelling = {cell.lower(): cell for cell in reversed(cells)} | dict.fromkeys(_NOTHING, "")
+        if cells:
+            same = str.lower if key.startswith("subject") else str
+            columns[key] = [same(spelling[cell.lower()]) for cell in cells]
+    if "split" in columns:
+        columns["split"] = [_split(table, row) for row in range(len(paths))]
+    for row, text in enumerate(columns.get("landmarks", [])):
+        if text and parse_landmarks(text) is None:
+            raise table.error(row, "landmarks must be five distinct x y pairs: ten numbers.")
+    flags = table.morph_flags(morph_label)
+    return Dataset(name, root, image_table({**columns, "path": paths, "is_morph": flags}))
+
+
+def parse_landmarks(text: str) -> Points | None:
+    """The five points in a `landmarks` cell, or None if it does not hold five."""
+    try:
+        points = np.array(re.split(r"[\s,;]+", text), dtype=float).reshape(5, 2)
+    except ValueError:
+        return None
+    return points if np.isfinite(points).all() and np.ptp(points, axis=0).all() else None
+
+
+def _split(table: Table, row: int) -> str:
+    text = table.columns["split"][row]
+    if text.lower() not in SPLITS:
+        hint = nearest(text, ("train", "validation", "test"))
+        raise table.error(row, f"'{text}' is not a split. {hint}")
+    return SPLITS[text.lower()]
+
+
+def _paths(table: Table) -> tuple[Path, list[str]]:
+    """The folder that holds every image, and each image's path inside it."""
+    # Plain strings, because pathlib is several times slower over a million rows.
+    folder = str(table.path.absolute().parent)
+    rows: dict[str, int] = {}
+    for row, cell in enumerate(table.columns["path"]):
+        file = os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))  # noqa: PTH118
+        if rows.setdefault(file, row) != row:
+            raise table.error(row, f"'{cell}' is already on line {table.lines[rows[file]]}.")
+    if missing := [row for file, row in rows.items() if not os.path.isfile(file)]:  # noqa: PTH113
+        others = f", like {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        raise table.error(
+            missing[0],
+            f"'{table.columns['path'][missing[0]]}' is not a file{others}. "
+            "Paths are relative to the manifest.",
+        )
+    root = os.path.normpath(folder)
+    if not all(file.startswith(root + os.sep) for file in rows):
+        root = os.path.commonpath([file.rpartition(os.sep)[0] or os.sep for file in rows])
+    return Path(root), [file[len(root) :].lstrip(os.sep).replace(os.sep, "/") for file in rows]

@@ -1,0 +1,86 @@
+"""The data sets that this machine knows by name. Their images stay where they are."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from smadbench.data.dataset import Dataset, image_table
+from smadbench.data.folders import read_class_folders
+from smadbench.data.manifest import read_manifest
+from smadbench.errors import UserError, nearest
+from smadbench.storage import home, read_record, write_record
+
+
+def read_dataset(name: str, path: Path, morph_label: str | None = None) -> Dataset:
+    """A manifest, a folder that holds a `manifest.csv`, or class folders."""
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder.")
+    if path.is_dir():
+        names = {f"manifest.{ending}" for ending in ("csv", "tsv", "txt")}
+        manifests = sorted(file for file in path.iterdir() if file.name.lower() in names)
+        if not manifests:
+            return read_class_folders(name, path)
+        path = manifests[0]
+    return read_manifest(name, path, morph_label)
+
+
+def add_dataset(
+    name: str,
+    path: Path | str,
+    *,
+    morph_label: str | None = None,
+    subject_prefix: str = "",
+    redistributable: bool = False,
+) -> Dataset:
+    """Registers the data set at `path`, replacing any earlier one of that name."""
+    dataset = read_dataset(checked_name(name), Path(path).expanduser(), morph_label)
+    images = dataset.images
+    for column in ("subject", "subject2"):
+        images.loc[images[column] != "", column] = subject_prefix.lower() + images[column]
+    return register(replace(dataset, redistributable=redistributable))
+
+
+def register(dataset: Dataset) -> Dataset:
+    columns = {name: dataset.images[name].tolist() for name in dataset.images}
+    record = vars(dataset) | {"root": str(dataset.root), "images": columns, "ignored": []}
+    write_record(_file(dataset.name), record)
+    return dataset
+
+
+def registered_names() -> list[str]:
+    return sorted(file.stem for file in home("datasets").glob("[!.]*.json"))
+
+
+def list_datasets() -> list[Dataset]:
+    """Every registered data set."""
+    return [open_dataset(name) for name in registered_names()]
+
+
+def open_dataset(name: str) -> Dataset:
+    record = read_record(_existing(name))
+    record |= {"root": Path(record["root"]), "images": image_table(record["images"])}
+    return Dataset(**record)
+
+
+def remove_dataset(name: str) -> None:
+    """Forgets a data set. No image or result is deleted."""
+    _existing(name).unlink()
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower().startswith("demo-"):
+        raise UserError(
+            f"'{name}' cannot name a data set. Use up to 64 letters, digits, '_', '-' and '.', "
+            "not starting with 'demo-'."
+        )
+    return name.lower()
+
+
+def _existing(name: str) -> Path:
+    if name.lower() not in (names := registered_names()):
+        raise UserError(f"No data set is named '{name}'. {nearest(name, names)}".strip())
+    return _file(name.lower())
+
+
+def _file(name: str) -> Path:
+    return home("datasets") / f"{name}.json"

@@ -1,0 +1,57 @@
+"""What every detector that trains a neural network shares."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from smadbench.api import Detector, LabelledImages, Run, Scorer
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+AnyCase = BeforeValidator(lambda value: str(value).lower())
+
+
+class NetworkDetector(Detector):
+    demo_limits: ClassVar[Mapping[str, float]] = {"epochs": 3, "image_size": 96, "batch_size": 16}
+
+    pretrained: bool = True
+    weights: Path | None = None
+    image_size: Annotated[int, Field(ge=32, le=1024)] = 224
+    epochs: Annotated[int, Field(ge=1)] = 100
+    batch_size: Annotated[int, Field(ge=2)] = 64
+    optimizer: Annotated[Literal["adam", "sgd"], AnyCase] = "adam"
+    lr: Annotated[float, Field(gt=0)] = 1e-4
+    betas: tuple[Fraction, Fraction] = (0.99, 0.999)
+    momentum: Fraction = 0.9
+    weight_decay: Annotated[float, Field(ge=0)] = 0
+    flip: bool = True
+    rotation: Annotated[float, Field(ge=0, le=180)] = 10
+    jitter: Fraction = 0.1
+
+    @abstractmethod
+    def untrained(self, train: LabelledImages, run: Run) -> "Module":
+        """The network that training starts from: RGB batches, from 0 to 1, to one logit each."""
+
+    @abstractmethod
+    def blank(self, directory: Path) -> "Module":
+        """A network of the shape saved in `directory`. Its weights will be overwritten."""
+
+    def fit(self, train: LabelledImages, run: Run) -> None:
+        import torch
+
+        from smadbench.training import loop
+
+        torch.manual_seed(run.seed)
+        loop.train(self.untrained(train, run), train, self, run)
+
+    def load(self, directory: Path, device: str) -> Scorer:
+        from smadbench.training import checkpoint, loop
+
+        network = self.blank(directory)
+        checkpoint.load_weights(network, directory)
+        return loop.scorer(network, self.image_size, device)

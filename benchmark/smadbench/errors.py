@@ -1,0 +1,23 @@
+"""Mistakes that a user can put right, and the words for reporting them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Names the file, the place, the cause and the next step. Commands exit 2 on it."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """A sentence offering the valid name closest to `name`, or the whole choice."""
+    choices = sorted(valid)
+    if close := get_close_matches(name.lower(), choices, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {some(choices, 20)}." if choices else ""
+
+
+def some(items: Iterable[object], limit: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more

@@ -1,0 +1,1 @@
+"""Metrics, their intervals, score files and plots. Higher scores mean morph throughout."""

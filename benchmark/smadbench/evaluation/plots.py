@@ -1,0 +1,65 @@
+"""DET curves and line plots. Lines differ in dash as well as colour."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from smadbench.evaluation.metrics import Curve
+
+# Okabe and Ito's palette, which stays distinct without colour vision.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_TICKS = np.array([0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99])
+
+
+def panels(count: int, title: str, height: float = 4.8) -> tuple[Figure, list[Axes]]:
+    """A titled figure with `count` axes, three to a row at most."""
+    across = 2 if count == 4 else min(count, 3)
+    down = -(-count // across)
+    figure = Figure(figsize=(5.6 * across, height * down), layout="constrained")
+    figure.suptitle(plain(title), wrap=True)
+    return figure, [figure.add_subplot(down, across, at + 1) for at in range(count)]
+
+
+def plain(text: str) -> str:
+    """Stops matplotlib from reading a name as mathematics, or hiding it from a legend."""
+    return text.replace("$", r"\$").lstrip("_")
+
+
+def det_figure(title: str, groups: Mapping[str, Mapping[str, Curve]]) -> Figure:
+    """One panel per group, with its named curves on normal-deviate axes."""
+    figure, all_axes = panels(len(groups), title, height=5.6)
+    for axes, (group, curves) in zip(all_axes, groups.items(), strict=True):
+        for (name, curve), colour, dash in zip(curves.items(), cycle(_COLOURS), cycle(_DASHES)):
+            x, y = (ndtri(np.clip(r / 100, 1e-6, 1 - 1e-6)) for r in (curve.macer, curve.bpcer))
+            label = f"{plain(name)} (D-EER {curve.metrics()['d_eer']:.1f}%)"
+            axes.plot(x, y, color=colour, linestyle=dash, label=label)
+        ticks, labels = ndtri(_TICKS / 100), [f"{tick:g}" for tick in _TICKS]
+        span = (ticks[0], ticks[-1])
+        axes.plot(span, span, color="#bbbbbb", linewidth=0.8, zorder=0)
+        axes.set_xticks(ticks, labels, fontsize=8)
+        axes.set_yticks(ticks, labels, fontsize=8)
+        axes.set(xlim=span, ylim=span, aspect="equal")
+        finish(axes, group, "MACER (%)", "BPCER (%)")
+    return figure
+
+
+def draw_lines(
+    axes: Axes, lines: Mapping[str, tuple[Sequence[float], Sequence[float]]], marker: str = "o"
+) -> None:
+    """Draws named (x, y) series in the house style."""
+    for (name, (x, y)), colour, dash in zip(lines.items(), cycle(_COLOURS), cycle(_DASHES)):
+        axes.plot(x, y, color=colour, linestyle=dash, marker=marker, ms=4, label=plain(name))
+
+
+def finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:
+    """Adds the labels, a grid and, if anything is named, a legend."""
+    axes.set(title=plain(title), xlabel=plain(x_label), ylabel=plain(y_label))
+    axes.grid(color="#e4e4e4")
+    axes.set_axisbelow(True)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize=8)

@@ -1,0 +1,1 @@
+"""From a protocol to its results: plan, search, fit, score and log."""

@@ -1,0 +1,153 @@
+"""A protocol's entry for a detector, checked against that detector's own fields."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import JsonValue, ValidationError
+
+from smadbench.api import Detector
+from smadbench.detectors._discovery import find_detector
+from smadbench.errors import UserError, nearest
+from smadbench.protocol import LoadedProtocol, Range, Tuning
+from smadbench.protocol.document import Key
+from smadbench.protocol.load import explain
+from smadbench.protocol.model import percent
+
+MAX_GRID = 10_000
+
+Values = Mapping[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    use: str
+    """The detector's name or FILE.py:CLASS, without folders."""
+    kind: type[Detector]
+    fixed: Values
+    search: Mapping[str, Range | tuple[JsonValue, ...]]
+
+    def build(self, chosen: Values) -> Detector:
+        return self.kind.model_validate({**self.fixed, **chosen})
+
+    @property
+    def grid(self) -> list[Values] | None:
+        """Every combination, or None if a range makes them endless."""
+        lists = [values for values in self.search.values() if not isinstance(values, Range)]
+        if len(lists) < len(self.search):
+            return None
+        return [dict(zip(self.search, cell, strict=True)) for cell in product(*lists)]
+
+    def trial_count(self, tuning: Tuning) -> int:
+        grid = self.grid
+        return tuning.trials if grid is None else len(grid)
+
+    def is_whole(self, field: str) -> bool:
+        annotation = self.kind.model_fields[field].annotation
+        return int in (annotation, *get_args(annotation))
+
+
+def contenders(loaded: LoadedProtocol, demo: bool) -> list[Contender]:
+    found = [_contender(loaded, name, demo) for name in loaded.protocol.detectors]
+    names = [contender.name for contender in found]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise loaded.error(("detectors",), f"two detectors are named '{twice[0]}'. Rename one.")
+    return found
+
+
+def _contender(loaded: LoadedProtocol, name: str, demo: bool) -> Contender:
+    entry = loaded.protocol.detectors[name]
+    at: Key = ("detectors", name)
+    use, use_at = (entry.use, (*at, "use")) if entry.use else (name, at)
+    try:
+        kind = find_detector(str(loaded.resolve(use_at, Path(use))) if ".py:" in use else use)
+    except UserError as error:
+        raise loaded.error(use_at, str(error)) from None
+    if inspect.isabstract(kind):
+        lacking = " and ".join(sorted(kind.__abstractmethods__))
+        raise loaded.error(use_at, f"{kind.__name__} does not define {lacking}.")
+
+    fields = {field.lower(): field for field in kind.model_fields}
+    places: dict[str, Key] = {}
+
+    def field_at(key: Key) -> str:
+        if (field := fields.get(str(key[-1]))) is None:
+            hint = nearest(str(key[-1]), [*fields, "search", "use"])
+            raise loaded.error(key, f"{name} has no setting '{key[-1]}'. {hint}")
+        if field in places:
+            raise loaded.error(key, f"{name}'s {field} is both fixed and searched. Keep one.")
+        places[field] = key
+        return field
+
+    def understood(field: str, value: Any) -> Any:
+        info = kind.model_fields[field]
+        if isinstance(value, str) and Path in (info.annotation, *get_args(info.annotation)):
+            path = loaded.resolve(places[field], Path(value))
+            if not path.exists():
+                raise loaded.error(places[field], f"{path}: no such file.")
+            return str(path)
+        return share if (share := percent(value)) is not None else value
+
+    fixed = {}
+    for key, value in (entry.model_extra or {}).items():
+        field = field_at((*at, key))
+        fixed[field] = understood(field, value)
+    search: dict[str, Range | tuple[JsonValue, ...]] = {}
+    for key, span in entry.search.items():
+        field = field_at((*at, "search", key))
+        search[field] = (
+            span if isinstance(span, Range) else tuple(understood(field, v) for v in span)
+        )
+    if prod(len(span) for span in search.values() if isinstance(span, tuple)) > MAX_GRID:
+        raise loaded.error((*at, "search"), f"the grid has more than {MAX_GRID:,} cells.")
+
+    shown = name.rpartition(":")[2]
+    contender = Contender(shown, Path(use).name, kind, fixed, search)
+    try:
+        _try_extremes(contender)
+    except ValidationError as error:
+        raise explain(
+            error,
+            lambda key: loaded.document.place(places.get(str(key[0]), at) if key else at),
+            lambda _: fields,
+        ) from None
+    except ValueError as error:
+        raise loaded.error(at, str(error)) from None
+    kept = {field for field, key in places.items() if loaded.from_command_line(key)}
+    return _shrunk(contender, kept) if demo else contender
+
+
+def _try_extremes(contender: Contender) -> None:
+    """Builds the detector with each listed value and each end of a range."""
+    ends: dict[str, tuple[JsonValue, ...]] = {
+        field: (span.low, span.high) if isinstance(span, Range) else span
+        for field, span in contender.search.items()
+    }
+    first = {field: values[0] for field, values in ends.items()}
+    for chosen in [first, *(first | {k: v} for k, values in ends.items() for v in values[1:])]:
+        contender.build(chosen).starting_weights()
+
+
+def _shrunk(contender: Contender, kept: set[str]) -> Contender:
+    """Applies the detector's demo limits, except to fields given on the command line."""
+    fixed: dict[str, Any] = dict(contender.fixed)
+    search: dict[str, Any] = dict(contender.search)
+    for field, limit in contender.kind.demo_limits.items():
+        span = search.get(field)
+        if field in kept:
+            continue
+        if span is None:
+            value = fixed.get(field, contender.kind.model_fields[field].default)
+            fixed[field] = value if float(value) <= limit else limit
+        elif not isinstance(span, Range):
+            search[field] = tuple(dict.fromkeys(v if float(v) <= limit else limit for v in span))
+        elif span.low < limit:
+            search[field] = span.model_copy(update={"high": min(span.high, limit)})
+        else:
+            search[field] = (limit,)
+    return replace(contender, fixed=fixed, search=search)

@@ -1,0 +1,202 @@
+"""Which images train, validate and test, at every synthetic step."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from smadbench.data.dataset import Dataset, class_counts, has_subject_ids
+from smadbench.data.digests import located
+from smadbench.data.split import Split, overlap, split_by_subject
+from smadbench.protocol import LoadedProtocol, Step
+from smadbench.protocol.document import Key
+from smadbench.storage import fingerprint
+
+METRIC_DEFINITIONS = 1
+"""Raise this with any change to what a metric or its interval means."""
+
+_SEEN_BY_FIT = ("digest", "is_morph", "landmarks", "dataset", "subject", "subject2", "tool")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    name: str
+    step: Step | None
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    synthetic: int
+    """Synthetic bona fide images added to the real ones."""
+    total_bonafide: int
+    """Before the split, as papers count it."""
+    straddling: int
+
+    @property
+    def step_label(self) -> str:
+        return self.step.label if self.step else ""
+
+    @property
+    def is_synthetic_only(self) -> bool:
+        return self.step is not None and self.step.share is None
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint([_content(t, _SEEN_BY_FIT) for t in (self.train, self.validation)])
+
+    @cached_property
+    def has_subject_ids(self) -> bool:
+        return has_subject_ids(self.train) and has_subject_ids(self.validation)
+
+
+@dataclass(frozen=True, eq=False)
+class TestSet:
+    __test__ = False
+
+    name: str
+    images: pd.DataFrame
+    fingerprint: str
+    """Results may be compared only if they share this."""
+
+    @cached_property
+    def key(self) -> str:
+        """Unlike the fingerprint, this covers the very bytes and every column."""
+        columns = sorted(set(self.images.columns) - {"file"})
+        return fingerprint(self.fingerprint, _content(self.images, columns))
+
+
+def divide(
+    loaded: LoadedProtocol, datasets: Mapping[str, Dataset]
+) -> tuple[list[TrainingSet], list[TestSet]]:
+    protocol = loaded.protocol
+    tables = {name: located(dataset) for name, dataset in datasets.items()}
+    recipes = {dataset.name: dataset.recipe for dataset in datasets.values()}
+    tests = [
+        _test_set(loaded, datasets[name].name, _part(tables[name], "test"), recipes)
+        for name in protocol.test
+    ]
+    name = "+".join(datasets[name].name for name in protocol.train)
+    real = [_part(tables[name], "train") for name in protocol.train]
+    trainings = _steps(loaded, name, real, tables)
+    used = pooled([t for training in trainings for t in (training.train, training.validation)])
+    for test in tests:
+        _refuse_overlap(loaded, ("test",), used, test.images, f"training and {test.name}")
+    return trainings, tests
+
+
+def pooled(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The tables as one, with each image once."""
+    table = pd.concat(tables, ignore_index=True).drop_duplicates(["dataset", "path"])
+    return table.fillna("")
+
+
+def _part(images: pd.DataFrame, role: str) -> pd.DataFrame:
+    """A set with a `test` split of its own keeps it for testing."""
+    marked = images["split"] == "test"
+    if role == "test":
+        return images[marked] if marked.any() else images
+    return images[~marked]
+
+
+def _test_set(
+    loaded: LoadedProtocol, name: str, images: pd.DataFrame, recipes: Mapping[str, str]
+) -> TestSet:
+    _need_both_classes(loaded, ("test",), images, f"the test set {name}")
+    # A generated image's bytes can differ between machines, so its recipe and path stand in.
+    recipe = images["dataset"].map(recipes)
+    identity = (recipe + images["path"]).where(recipe != "", images["digest"])
+    ordered = images.assign(identity=identity).sort_values(["identity", "is_morph"])
+    content = _content(ordered, ("identity", "is_morph"))
+    return TestSet(name, images.reset_index(drop=True), fingerprint(METRIC_DEFINITIONS, content))
+
+
+def _steps(
+    loaded: LoadedProtocol, name: str, real: list[pd.DataFrame], tables: Mapping[str, pd.DataFrame]
+) -> list[TrainingSet]:
+    synthetic = loaded.protocol.synthetic
+    bonafide = sum(_bonafide(images) for images in real)
+    split = _validation_split(loaded, ("train",), name, pooled(real))
+    if synthetic is None:
+        return [TrainingSet(name, None, split.kept, split.held_out, 0, bonafide, split.straddling)]
+
+    source = tables[synthetic.source]
+    source_name = source["dataset"].iloc[0]
+    source = source[source["split"] != "test"]
+    pool = source[~source["is_morph"]]
+    # One shuffle for all steps, so that each sample lies inside the larger ones.
+    pool = pool.iloc[np.random.default_rng(loaded.protocol.split_seed).permutation(len(pool))]
+    trainings = []
+    for number, step in enumerate(synthetic.steps):
+        key = ("synthetic", "steps", number)
+        if step.share is None:
+            own = _validation_split(loaded, key, source_name, source)
+            sizes = (0, len(pool), own.straddling)
+            trainings.append(TrainingSet(name, step, own.kept, own.held_out, *sizes))
+            continue
+        count = int(step.share * bonafide + 0.5) if step.count is None else step.count
+        if count > len(pool):
+            raise loaded.error(
+                key,
+                f"the {step.label} step needs {count:,} synthetic bona fide images, "
+                f"and {source_name} has {len(pool):,}.",
+            )
+        added = pool[:count]
+        _refuse_overlap(loaded, key, added, split.held_out, f"{source_name} and validation")
+        train = pooled([split.kept, added])
+        sizes = (count, bonafide + count, split.straddling)
+        trainings.append(TrainingSet(name, step, train, split.held_out, *sizes))
+    return trainings
+
+
+def _validation_split(loaded: LoadedProtocol, key: Key, name: str, images: pd.DataFrame) -> Split:
+    """Uses a set's own validation part where it has one, and splits the others jointly."""
+    _need_both_classes(loaded, key, images, f"the training set {name}")
+    marked = images["split"] == "validation"
+    has_own = images["dataset"].isin(images.loc[marked, "dataset"].unique())
+    kept, held_out, straddling = [images[has_own & ~marked]], [images[marked]], 0
+    if not has_own.all():
+        protocol = loaded.protocol
+        split = split_by_subject(images[~has_own], protocol.validation, protocol.split_seed)
+        kept, held_out = [*kept, split.kept], [*held_out, split.held_out]
+        straddling = split.straddling
+    result = Split(pooled(kept), pooled(held_out), straddling)
+    advice = " Add subjects, change `validation`, or give the set a `split` column."
+    _need_both_classes(loaded, key, result.kept, f"{name}'s training part", advice)
+    _need_both_classes(loaded, key, result.held_out, f"{name}'s validation part", advice)
+    _refuse_overlap(loaded, key, result.kept, result.held_out, f"{name}'s training and validation")
+    return result
+
+
+def _need_both_classes(
+    loaded: LoadedProtocol, key: Key, images: pd.DataFrame, what: str, advice: str = ""
+) -> None:
+    if _bonafide(images) in (0, len(images)):
+        absent = "morphs" if _bonafide(images) else "bona fide images"
+        raise loaded.error(key, f"{what} has no {absent}.{advice}")
+
+
+def _refuse_overlap(
+    loaded: LoadedProtocol, key: Key, one: pd.DataFrame, other: pd.DataFrame, sides: str
+) -> None:
+    if shared := overlap(one, other):
+        advice = (
+            " If these are different people with the same ids, add one of the sets again "
+            "with --subject-prefix."
+        )
+        raise loaded.error(
+            key,
+            f"{sides} have {shared}. That would leak, so take them out of one side."
+            + (advice if shared.startswith("the same subjects") else ""),
+        )
+
+
+def _bonafide(images: pd.DataFrame) -> int:
+    return class_counts(images)["bonafide"]
+
+
+def _content(images: pd.DataFrame, columns: Sequence[str]) -> str:
+    digest = hashlib.sha256()
+    for column in columns:
+        digest.update("\0".join(map(str, [column, *images[column].tolist(), ""])).encode())
+    return digest.hexdigest()

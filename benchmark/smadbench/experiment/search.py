@@ -1,0 +1,139 @@
+"""The Optuna driver. It sees validation results only.
+
+The study lives in memory. A finished trial is read back from its job's folder, and the sampler is
+seeded, so running a search again replays it up to where it stopped.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from smadbench.experiment.contender import Contender, Values
+from smadbench.experiment.job import Job, JobState, Measured
+from smadbench.protocol import Range, Tuning
+
+
+@dataclass
+class Trial:
+    chosen: Values
+    job: Job
+    state: JobState
+    outcome: Literal["running", "complete", "pruned", "failed"] = "running"
+    pruned_at: int | None = None
+
+    @property
+    def measured(self) -> Measured | None:
+        """The validation result that the trial was judged by."""
+        if self.pruned_at:
+            return self.state.best_epoch(self.job.select, self.pruned_at)
+        return self.state.validation
+
+    def rank(self) -> tuple[float, ...]:
+        """Lower is better: the selection metric, then the loss, then the model's size."""
+        assert self.state.validation is not None
+        return *self.state.validation.rank(self.job.select), self.state.model_bytes
+
+
+@dataclass(frozen=True)
+class Search:
+    trials: list[Trial]
+
+    @property
+    def winner(self) -> Trial | None:
+        complete = [trial for trial in self.trials if trial.outcome == "complete"]
+        return min(complete, key=Trial.rank, default=None)
+
+
+def search(
+    contender: Contender,
+    tuning: Tuning,
+    make_job: Callable[[Values], Job],
+    fit: Callable[[Job, Values, int | None], JobState],
+) -> Search:
+    """Tries a whole grid, or `tuning.trials` draws by TPE, in batches of `tuning.batch`."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=max(tuning.batch, 4))
+    study = optuna.create_study(direction="minimize", sampler=sampler)
+    space = {field: _distribution(contender, field) for field in contender.search}
+    lists = {k: values for k, values in contender.search.items() if not isinstance(values, Range)}
+    for cell in contender.grid or []:
+        study.enqueue_trial({field: lists[field].index(value) for field, value in cell.items()})
+
+    trials: list[Trial] = []
+    seen_at: dict[int, list[tuple[float, float]]] = {}
+    total = contender.trial_count(tuning)
+    while len(trials) < total:
+        asked = [study.ask(space) for _ in range(min(tuning.batch, total - len(trials)))]
+        batch = []
+        for question in asked:
+            chosen = {k: lists[k][v] if k in lists else v for k, v in question.params.items()}
+            batch.append(Trial(chosen, make_job(chosen), JobState()))
+        for rung in [*(sorted(tuning.rungs) if tuning.prune and total > 1 else ()), None]:
+            for trial in batch:
+                if trial.outcome == "running":
+                    trial.state = fit(trial.job, trial.chosen, rung)
+            _judge(batch, rung, seen_at)
+        for question, trial in zip(asked, batch, strict=True):
+            if trial.outcome == "complete":
+                study.tell(question, trial.rank()[0])
+            elif trial.pruned_at:
+                question.report(_rank_at(trial, trial.pruned_at)[0], trial.pruned_at)
+                study.tell(question, state=TrialState.PRUNED)
+            else:
+                study.tell(question, state=TrialState.FAIL)
+        trials += batch
+    # If all that outlived pruning have failed, the pruned trials get their chance after all.
+    while Search(trials).winner is None and (pruned := [t for t in trials if t.pruned_at]):
+        trial = min(pruned, key=lambda t: _rank_at(t, t.pruned_at or 0))
+        trial.outcome, trial.pruned_at = "running", None
+        trial.state = fit(trial.job, trial.chosen, None)
+        _judge([trial], None, seen_at)
+    return Search(trials)
+
+
+def _judge(
+    batch: list[Trial], rung: int | None, seen_at: dict[int, list[tuple[float, float]]]
+) -> None:
+    """Ends the trials that stopped short of the rung, and prunes the worse half of the others.
+
+    Only steps up to the rung count, so a job that an earlier run took further is judged the same.
+    """
+    arrived = []
+    for trial in batch:
+        if trial.outcome != "running":
+            continue
+        history = trial.state.history
+        if rung and history and history[-1].step >= rung and trial.state.status != "crashed":
+            arrived.append(trial)
+        else:
+            trial.outcome = "complete" if trial.state.status == "finished" else "failed"
+    if rung and arrived:
+        ranks = seen_at[rung] = sorted(
+            [*seen_at.get(rung, []), *(_rank_at(t, rung) for t in arrived)]
+        )
+        for trial in arrived:
+            if _rank_at(trial, rung) > ranks[(len(ranks) - 1) // 2]:
+                trial.outcome, trial.pruned_at = "pruned", rung
+
+
+def _rank_at(trial: Trial, rung: int) -> tuple[float, float]:
+    state, select = trial.state, trial.job.select
+    return (state.best_epoch(select, rung) or state.history[0]).rank(select)
+
+
+def _distribution(contender: Contender, field: str) -> BaseDistribution:
+    span = contender.search[field]
+    if not isinstance(span, Range):
+        return CategoricalDistribution(range(len(span)))  # Positions, as values may be lists.
+    if contender.is_whole(field):
+        return IntDistribution(int(span.low), int(span.high), log=span.log)
+    return FloatDistribution(span.low, span.high, log=span.log)

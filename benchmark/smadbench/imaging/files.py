@@ -1,0 +1,52 @@
+"""Image files."""
+
+import bz2
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from smadbench.api import Pixels
+
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2", ".j2k"),
+    *(".ppm", ".pgm", ".ppm.bz2"),
+)
+MAX_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "PPM")
+
+
+class UnreadableImage(Exception):
+    """The file is missing, damaged, too large or not an image."""
+
+
+def read_image(path: Path) -> Pixels:
+    """The upright RGB pixels of an image file, at full resolution."""
+    opener = bz2.open if path.suffix.lower() == ".bz2" else open
+    try:
+        with opener(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(image)
+    except Image.DecompressionBombError:
+        raise UnreadableImage(f"over {MAX_PIXELS:,} pixels") from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnreadableImage("unreadable") from error
+
+
+def jpeg_bytes(image: Pixels, quality: int) -> bytes:
+    """The image as a JPEG file's content."""
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
+def _as_rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,172 @@
+"""What a protocol can say."""
+
+import re
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    Tag,
+    model_serializer,
+    model_validator,
+)
+
+
+def percent(value: object) -> float | None:
+    """The fraction that text such as `10%` or `12,5 %` means; None for anything else."""
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d+([.,]\d+)?)\s*%\s*", value)):
+        return float(match[1].replace(",", ".") + "e-2")
+    return None
+
+
+def percent_text(share: float) -> str:
+    return f"{round(100 * share, 6):g}%"
+
+
+def _share(value: object) -> float:
+    if (share := percent(value)) is not None:
+        return share
+    if isinstance(value, int | float) and 0 <= value < 1:
+        return value
+    raise ValueError("write a percentage with its sign, such as 20%")
+
+
+def _as_list(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("it needs at least one entry")
+    names = [getattr(value, "label", value) for value in values]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{twice[0]} is listed twice")
+    return values
+
+
+_Listed = BeforeValidator(_as_list)
+_Distinct = AfterValidator(_distinct)
+_Lower = BeforeValidator(lambda value: str(value).strip().lower())
+Share = Annotated[float, BeforeValidator(_share), PlainSerializer(percent_text, when_used="json")]
+Name = Annotated[str, _Lower]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Selection = Literal["d_eer", "auc"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Align(Section):
+    scale: Annotated[float, BeforeValidator(lambda v: percent(v) or v), Field(gt=0, le=2)] = 0.9
+    size: Annotated[int, Field(ge=32, le=1024)] = 369
+    max_failures: Annotated[Share, Field(le=1)] = 0.05
+
+
+class Step(Section):
+    """Synthetic bona fide images to add, as a share of the real ones; or synthetic data only."""
+
+    share: Share | None
+    count: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def label(self) -> str:
+        return "only" if self.share is None else percent_text(self.share)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, value: object) -> object:
+        if isinstance(value, dict | Step):
+            return value
+        return {"share": None if str(value).strip().lower() == "only" else value}
+
+    @model_serializer
+    def _to_word(self) -> str | dict[str, str | int]:
+        return self.label if self.count is None else {"share": self.label, "count": self.count}
+
+
+class Synthetic(Section):
+    source: Name
+    steps: Annotated[tuple[Step, ...], _Listed, _Distinct]
+
+
+class Range(Section):
+    """A span that TPE searches. It gives whole numbers if the detector's field is whole."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range must start above 0")
+        return self
+
+
+Dimension = Annotated[
+    Annotated[Range, Tag("(range)")]
+    | Annotated[tuple[JsonValue, ...], _Listed, _Distinct, Tag("(grid)")],
+    Discriminator(lambda value: "(range)" if isinstance(value, dict | Range) else "(grid)"),
+]
+
+
+class DetectorEntry(Section):
+    """A detector's settings. The detector itself checks every key but these two."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str | None = None
+    search: dict[str, Dimension] = {}
+
+
+class Tuning(Section):
+    select: Annotated[Selection, _Lower] = "d_eer"
+    prune: bool = True
+    rungs: Annotated[tuple[Annotated[int, Field(ge=1)], ...], _Listed, _Distinct] = (3, 9, 27, 81)
+    trials: Annotated[int, Field(ge=1, le=1000)] = 16
+    batch: Annotated[int, Field(ge=1)] = 4
+    every_step: bool = False
+
+
+class Protocol(Section):
+    description: str = ""
+    train: Annotated[tuple[Name, ...], _Listed, _Distinct]
+    test: Annotated[tuple[Name, ...], _Listed, _Distinct]
+    validation: Annotated[Share, Field(gt=0, lt=1)] = 0.2
+    split_seed: Seed = 0
+    align: Align = Align()
+    synthetic: Synthetic | None = None
+    seeds: Annotated[tuple[Seed, ...], _Listed, _Distinct] = (0,)
+    tuning: Tuning = Tuning()
+    detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        source = (self.synthetic.source,) if self.synthetic else ()
+        return tuple(dict.fromkeys(self.train + self.test + source))
+
+
+def keys_at(path: tuple[str | int, ...]) -> list[str]:
+    """The keys that the section at `path` accepts."""
+    if "search" in path:
+        return list(Range.model_fields)
+    section: type[BaseModel] = Protocol
+    for key in path:
+        if key in section.model_fields:
+            annotation = section.model_fields[str(key)].annotation
+            kinds = (annotation, *get_args(annotation))
+            section = next(k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
+    return list(section.model_fields)

@@ -1,0 +1,160 @@
+"""Delimited tables as people save them: the one reader behind manifests and score files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from smadbench.errors import UserError, nearest
+
+MAX_ROWS = 5_000_000
+MAX_BYTES = 1 << 30
+_HEADER_WITHIN = 50
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+_ALIASES = {
+    "path": ("image_path", "img_path", "file_path", "filepath", "file", "filename", "image"),
+    "label": ("labels", "class"),
+    "score": ("scores", "prediction_score"),
+    "subject": ("subject1", "subject_1", "subject_id"),
+    "subject2": ("subject_2", "subject2_id"),
+}
+_LABELS = {
+    **dict.fromkeys(("bonafide", "genuine", "nonmorph", "nonmorphed"), False),
+    **dict.fromkeys(("morph", "morphs", "morphed", "attack", "attacks"), True),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of stripped text, with the line that each row came from."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+    def error(self, row: int, message: str) -> UserError:
+        return UserError(f"{self.path}, line {self.lines[row]}: {message}")
+
+    def morph_flags(self, morph_label: str | None = None) -> list[bool]:
+        """The label column as booleans. `morph_label` says which of 0 and 1 is the morph."""
+        labels = self.columns["label"]
+        meaning: dict[str, bool] = {}
+        for text in dict.fromkeys(labels):
+            flag = is_morph_word(text)
+            if flag is None and (digit := re.fullmatch(r"([01])([.,]0+)?", text)):
+                if morph_label is None:
+                    raise self.error(
+                        labels.index(text),
+                        "labels 0 and 1 mean opposite things in different projects. "
+                        "Say which marks a morph with --morph-label 0 or --morph-label 1.",
+                    )
+                flag = digit[1] == morph_label
+            if flag is None:
+                raise self.error(
+                    labels.index(text),
+                    f"'{text}' is not a label. {nearest(text, ('bonafide', 'morph'))}",
+                )
+            meaning[text] = flag
+        return [meaning[text] for text in labels]
+
+
+def is_morph_word(text: str) -> bool | None:
+    """Whether a word names the morph class, the bona fide class, or neither (None)."""
+    return _LABELS.get(re.sub(r"[\s_-]", "", text.lower()))
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """A user's text file, with plain newlines."""
+    if not path.is_file():
+        raise UserError(f"{path}: no such file.")
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
+    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise UserError(f"{path} is not a text file. Save it as UTF-8 text (CSV, for a table).")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_table(path: Path, text: str, required: Sequence[str]) -> Table:
+    """The table under the first line that names the `required` columns."""
+    if text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
+        raise UserError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
+    stream = io.StringIO(text)
+    header_line, delimiter, names = _find_header(path, stream, required)
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=False)
+    width = len(names)
+    cells: list[str] = []
+    lines = []
+    try:
+        for row in reader:
+            if not "".join(row).strip():
+                continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    raise csv.Error(f"{len(row)} values under {width} column names")
+                row = (row + [""] * width)[:width]
+            cells += row
+            lines.append(header_line + reader.line_num)
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, line {header_line + reader.line_num}: {error}. "
+            f"Put double quotes around a value that contains {delimiter!r}."
+        ) from None
+    if not lines:
+        raise UserError(f"{path} has a header but no rows.")
+    columns = {
+        name: [_unguard(cell) if cell[:1] == "'" else cell.strip() for cell in cells[at::width]]
+        for at, name in enumerate(names)
+        if name
+    }
+    return Table(path, columns, lines)
+
+
+def write_table(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
+    """Writes CSV in which no text can become a spreadsheet formula."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_guard, columns))
+        writer.writerows(zip(*(map(_guard, cells) for cells in columns.values()), strict=True))
+
+
+def _guard(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguard(cell: str) -> str:
+    return (cell[1:] if _FORMULA.match(cell) else cell).strip()
+
+
+def _find_header(
+    path: Path, stream: Iterable[str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    missing = list(required)
+    for number, line in enumerate(islice(stream, _HEADER_WITHIN), 1):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
+            names = _column_names(cells)
+            absent = [name for name in required if name not in names]
+            if not absent:
+                if twice := [name for name in names if name and names.count(name) > 1]:
+                    raise UserError(f"{path}, line {number}: two columns are named '{twice[0]}'.")
+                return number, delimiter, names
+            missing = min(missing, absent, key=len)
+    raise UserError(
+        f"{path}: no column named {' or '.join(map(repr, missing))}. It needs a header row with "
+        f"{', '.join(required)}, separated by commas, semicolons or tabs."
+    )
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    names = [re.sub(r"[\s-]+", "_", _unguard(cell).strip("\ufeff# ").lower()) for cell in cells]
+    for name, aliases in _ALIASES.items():
+        if name not in names and (found := [alias for alias in aliases if alias in names]):
+            names[names.index(found[0])] = name
+    return names

@@ -1,0 +1,32 @@
+"""Settings that depend on the hardware."""
+
+import ctypes
+import platform
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def tune(device: torch.device) -> None:
+    """Prepares this process for repeated steps of one shape."""
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
+    elif platform.libc_ver()[0] == "glibc":
+        # Otherwise every step hands its activations back to the kernel and faults them in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def reduced_precision(device: torch.device) -> torch.dtype | None:
+    """The type for mixed-precision training, or None to stay in float32."""
+    if device.type != "cuda":
+        return None
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float16
+
+
+def has_room(device: torch.device, size: int) -> bool:
+    """Whether `size` bytes can stay on the card and leave half its free memory for training."""
+    return device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] // 2

@@ -1,0 +1,86 @@
+"""Trains and runs a network that maps RGB batches, from 0 to 1, to one morph logit each."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim import SGD, Adam, Optimizer
+
+from smadbench.training import checkpoint
+from smadbench.training.augment import Augmentation
+from smadbench.training.device import reduced_precision, tune
+from smadbench.training.pixels import as_input, resized, training_pixels
+from smadbench.training.settings import Settings
+
+if TYPE_CHECKING:
+    from smadbench.api import LabelledImages, Pixels, Run, Scorer
+
+_SCORING_BATCH = {"cpu": 16, "cuda": 256}
+
+
+def train(network: nn.Module, images: LabelledImages, settings: Settings, run: Run) -> None:
+    """Trains from the last finished epoch, keeping the best epoch's weights in `run.directory`."""
+    device = torch.device(run.device)
+    score = scorer(network, settings.image_size, run.device)
+    pixels = training_pixels(images.crops, settings.image_size, run.cache, device)
+    labels = torch.tensor(images.is_morph, dtype=torch.float32, device=device)
+    augment = Augmentation(settings.flip, settings.rotation, settings.jitter, device)
+    optimizer = _optimizer(network, settings)
+    precision = reduced_precision(device)
+    scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
+    # Batches are evened out, since batch norm cannot learn from a last batch of one or two.
+    batches = min(-(-len(images) // settings.batch_size), len(images) // 2)
+
+    def one_epoch() -> float:
+        network.train()
+        total = torch.zeros((), device=device)
+        for rows in torch.randperm(len(images)).to(pixels.device).tensor_split(batches):
+            batch = augment(pixels.index_select(0, rows).to(device))
+            with torch.autocast(device.type, precision, enabled=precision is not None):
+                logits = network(batch)
+            loss = binary_cross_entropy_with_logits(logits.float(), labels[rows.to(device)])
+            scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+            total += loss.detach() * len(rows)
+        return total.item() / len(images)
+
+    finished, loss = checkpoint.restore_progress(network, optimizer, run.directory)
+    # A restored epoch is validated again, because a pause may have come before it was kept.
+    for epoch in range(max(finished, 1), settings.epochs + 1):
+        if epoch > finished:
+            # Seeding each epoch lets a resumed run repeat an uninterrupted one exactly.
+            torch.manual_seed(int(np.random.SeedSequence([run.seed, epoch]).generate_state(1)[0]))
+            loss = one_epoch()
+            checkpoint.save_progress(network, optimizer, epoch, loss, run.directory)
+        if run.validate(score, epoch, train_loss=loss).is_best:
+            checkpoint.save_weights(network, run.directory)
+    (run.directory / checkpoint.PROGRESS).unlink()
+
+
+def scorer(network: nn.Module, image_size: int, device: str) -> Scorer:
+    """Moves the network to the device and returns its scorer. Scores are float32 logits."""
+    target = torch.device(device)
+    tune(target)
+    network.to(target, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.inference_mode()
+    def score(crops: Pixels) -> NDArray[np.float32]:
+        network.eval()
+        batches = torch.split(resized(crops, image_size).to(target), _SCORING_BATCH[target.type])
+        return torch.cat([network(as_input(batch)) for batch in batches]).cpu().numpy()
+
+    return score
+
+
+def _optimizer(network: nn.Module, settings: Settings) -> Optimizer:
+    weights, decay = network.parameters(), settings.weight_decay
+    if settings.optimizer == "sgd":
+        return SGD(weights, settings.lr, settings.momentum, weight_decay=decay)
+    return Adam(weights, settings.lr, settings.betas, weight_decay=decay, fused=True)

@@ -1,0 +1,43 @@
+"""From stored crops to the batches that a network takes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from smadbench.training.device import has_room
+
+if TYPE_CHECKING:
+    from smadbench.api import Crops, Pixels
+
+
+def resized(crops: Pixels, size: int) -> Tensor:
+    """Crops as uint8 (n, size, size, 3). It is done on the CPU, so all devices see one result."""
+    batch = torch.from_numpy(np.require(crops, requirements=["C", "W"]))
+    if batch.shape[1:3] == (size, size):
+        return batch
+    small = interpolate(batch.permute(0, 3, 1, 2), (size, size), mode="bilinear", antialias=True)
+    return small.permute(0, 2, 3, 1)
+
+
+def as_input(batch: Tensor) -> Tensor:
+    """uint8 (n, h, w, 3) as channels-last floats (n, 3, h, w) from 0 to 1."""
+    return batch.permute(0, 3, 1, 2).float().div_(255)
+
+
+def training_pixels(crops: Crops, size: int, cache: Path, device: torch.device) -> Tensor:
+    """Every crop, resized once for all of a search's trials. On the card if they fit."""
+    file = cache / f"pixels-{size}.u8"
+    if not file.exists():
+        partial = file.with_suffix(".partial")
+        with partial.open("wb") as output:
+            for batch in crops.batches():
+                output.write(resized(batch, size).contiguous().numpy().data)
+        partial.replace(file)
+    pixels = torch.from_numpy(np.memmap(file, np.uint8, "c", shape=(len(crops), size, size, 3)))
+    return pixels.to(device) if has_room(device, pixels.numel()) else pixels
