@@ -23,28 +23,26 @@ class FaceFinder:
 
     def __call__(self, image: Pixels) -> Points | None:
         """The landmarks of the largest face, or None."""
-        doubtful = None
+        found = []
         for longest, smallest, padding in _SEARCHES:
             small, matrix = shrink(image, longest / max(image.shape[:2]))
             margin = round(padding * min(small.shape[:2]))
             small = np.pad(small, ((margin, margin), (margin, margin), (0, 0)), mode="edge")
             if min(small.shape[:2]) < _SMALLEST_FACE + 4:
                 continue
-            chances, faces = self._detect(small, smallest * min(small.shape[:2]))
-            if len(faces):
-                back = np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))[:2]
-                points = moved(faces[np.argmax(chances >= _CONFIDENT)] - margin, back)
-                if chances.max() >= _CONFIDENT:
-                    return points
-                doubtful = points if doubtful is None else doubtful
-        return doubtful
-
-    def _detect(self, image: Pixels, smallest: float) -> tuple[Points, Points]:
-        """Each face's probability and landmarks, largest face first."""
-        # A shallow copy shares the networks and lets threads use different settings.
-        mtcnn = copy(self._mtcnn)
-        mtcnn.min_face_size = max(round(smallest), _SMALLEST_FACE)
-        boxes, chances, points = mtcnn.detect(image, landmarks=True)
-        if boxes is None:
-            return np.empty(0), np.empty((0, 5, 2))
-        return chances.astype(float), points.astype(float)
+            # A shallow copy shares the networks and lets threads use different settings.
+            mtcnn = copy(self._mtcnn)
+            mtcnn.min_face_size = max(round(smallest * min(small.shape[:2])), _SMALLEST_FACE)
+            boxes, chances, faces = mtcnn.detect(small, landmarks=True)
+            if boxes is None:
+                continue
+            largest = np.argmax(chances >= _CONFIDENT)
+            back = np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))[:2]
+            points = moved(faces[largest].astype(float) - margin, back)
+            # Landmarks are poor where the image's edge cuts the face's box.
+            box = boxes[largest].astype(float)
+            whole = (box[:2] > 1).all() and (box[2:] < np.array(small.shape[1::-1]) - 1).all()
+            if chances[largest] >= _CONFIDENT and (whole or padding):
+                return points
+            found.append((bool(whole or padding), float(chances[largest]), points))
+        return max(found, key=lambda face: face[:2])[2] if found else None

@@ -32,7 +32,7 @@ from smadbench.experiment.table import (
 from smadbench.protocol import Range
 from smadbench.storage import fingerprint
 from smadbench.tables import write_table
-from smadbench.tracking import DatasetRecord, RunRecord, Tracker, metric_key
+from smadbench.tracking import DET_SERIES, DatasetRecord, RunRecord, Tracker, metric_key
 
 _HEADLINE = ("d_eer", *BPCER_POINTS)
 _RULES = {"d_eer": "lowest validation D-EER", "auc": "highest validation AUC"}
@@ -49,7 +49,8 @@ class Publisher:
         }
         self.tracker = Tracker()
         description = DEMO_NOTICE if plan.is_demo else plan.protocol.description
-        self.tracker.use_experiment(plan.name, markdown_text(description))
+        self._description = markdown_text(description)
+        self.tracker.use_experiment(plan.name, self._description)
 
     def search(self, contender: Contender, search: Search) -> None:
         plan, winner = self._plan, search.winner
@@ -108,6 +109,9 @@ class Publisher:
         )
         key = fingerprint("summary", [result.run_id for result in results])
         run_id = self.tracker.log_once(key, lambda: record)
+        files = {"Table": "table.md", "DET plot": "det.png"}
+        links = {name: self.tracker.link(run_id, file) for name, file in files.items()}
+        self.tracker.describe_experiment(self._description, links)
         note = f"The results are in [{markdown_text(plan.name)}]({self.tracker.link(run_id)})."
         self.tracker.label_launcher(f"launch {plan.name}", note)
         return run_id
@@ -165,7 +169,7 @@ class Publisher:
             metrics["val/best_epoch"] = result.best_epoch
         # As a series over whole MACER percentages, the UI can overlay the curves of any runs.
         within = np.searchsorted(curve.macer, np.arange(101) + 1e-9, "right") - 1
-        det = {"det/bpcer_by_macer_percent": dict(enumerate(curve.bpcer[within].tolist()))}
+        det = {DET_SERIES: dict(enumerate(curve.bpcer[within].tolist()))}
 
         def write(folder: Path) -> None:
             panel = f"{training.name} → {result.test.name}"

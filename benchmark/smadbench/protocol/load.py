@@ -169,7 +169,12 @@ def _apply(document: Document, layer: Document) -> None:
                 if span is not REMOVE:
                     inherited.pop(field, None)
     document.values = _merge(document.values, layer.values)
-    document.places |= layer.places
+    replaced = {key for key in layer.places if key and not _section(layer.values, *map(str, key))}
+    document.places = {
+        key: where
+        for key, where in document.places.items()
+        if not (key and isinstance(key[-1], int) and key[:-1] in replaced)
+    } | layer.places
     for key, where in layer.places.items():
         for depth in range(len(key)):
             document.places.setdefault(key[:depth], where)

@@ -1,5 +1,6 @@
 """MLflow, which no other package imports."""
 
 from smadbench.tracking.tracker import DatasetRecord, RunRecord, Tracker, metric_key
+from smadbench.tracking.views import DET_SERIES
 
-__all__ = ["DatasetRecord", "RunRecord", "Tracker", "metric_key"]
+__all__ = ["DET_SERIES", "DatasetRecord", "RunRecord", "Tracker", "metric_key"]

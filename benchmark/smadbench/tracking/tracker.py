@@ -23,6 +23,7 @@ from mlflow.exceptions import MlflowException
 
 from smadbench.errors import UserError
 from smadbench.storage import FORMAT, fingerprint, home
+from smadbench.tracking.views import view_address, view_tags
 
 _KEY = "smadbench.key"
 _NOTE = "mlflow.note.content"
@@ -87,9 +88,8 @@ class Tracker:
         with self._lock:
             experiment = self._client.get_experiment_by_name(name)
             if experiment is None:
-                # Without its kind, the UI opens an experiment on the pages for LLM traces.
-                tags = {"mlflow.experimentKind": "custom_model_development", _NOTE: description}
-                self._experiment = self._client.create_experiment(name, tags=tags)
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                self._experiment = self._client.create_experiment(name, tags=tags | view_tags())
             elif experiment.lifecycle_stage == "deleted":
                 raise UserError(
                     f"The MLflow experiment '{name}' was deleted. Bring it back with "
@@ -98,6 +98,18 @@ class Tracker:
                 )
             else:
                 self._experiment = experiment.experiment_id
+        self.describe_experiment(description)
+
+    def describe_experiment(self, description: str, links: Mapping[str, str] = {}) -> None:
+        """Sets the text above all of the experiment's pages, led by links to its results."""
+        views = {
+            "Ranking": self.view_link(),
+            "Compare curves": view_address(self._experiment, True),
+        }
+        menu = " · ".join(f"**[{name}]({link})**" for name, link in (views | {**links}).items())
+        self._client.set_experiment_tag(
+            self._experiment, _NOTE, f"{menu} · {description}"[:_MAX_NOTE]
+        )
 
     def log_once(self, key: str, describe: Callable[[], RunRecord]) -> str:
         """The id of the run with this key. `describe` is called only if there is none yet."""
@@ -114,9 +126,14 @@ class Tracker:
         except (MlflowException, OSError) as error:
             raise UserError(f"Run {run_id} has no {artifact} to load: {error}") from None
 
-    def link(self, run_id: str) -> str:
-        """A run's address within the UI."""
-        return f"#/experiments/{self._experiment}/runs/{run_id}"
+    def link(self, run_id: str, artifact: str = "") -> str:
+        """The address within the UI of a run, or of one of its files."""
+        page = f"/artifacts/{artifact}" if artifact else ""
+        return f"#/experiments/{self._experiment}/runs/{run_id}{page}?workflowType=machine_learning"
+
+    def view_link(self) -> str:
+        """The address within the UI of the experiment's final runs."""
+        return view_address(self._experiment)
 
     def label_launcher(self, name: str, note: str) -> None:
         """Points the run that `mlflow run` made for itself, if there is one, to the results."""
@@ -129,7 +146,7 @@ class Tracker:
         address = urlsplit(self._uri)
         if address.scheme in ("http", "https"):
             server = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
-            return f"{server.rstrip('/')}/#/experiments/{self._experiment}"
+            return f"{server.rstrip('/')}/{self.view_link()}"
         if address.scheme != "sqlite":  # Such an address may hold a password.
             return 'mlflow ui --backend-store-uri "$MLFLOW_TRACKING_URI"'
         if Path(self._uri.removeprefix("sqlite:///")).absolute() == Path.cwd() / "mlflow.db":
@@ -141,7 +158,8 @@ class Tracker:
         tags = {name: str(value) for name, value in record.tags.items()}
         tags |= {_KEY: key, "smadbench.format": str(FORMAT), "kind": record.kind}
         if record.note:
-            tags[_NOTE] = record.note[:_MAX_NOTE]
+            fits = len(record.note) <= _MAX_NOTE
+            tags[_NOTE] = record.note if fits else record.note[:_MAX_NOTE].rpartition("\n")[0]
         if record.parent:
             tags["mlflow.parentRunId"] = record.parent
         started = now - int(record.seconds * 1000)

@@ -1,0 +1,124 @@
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import settings
+from PIL import Image
+
+from smadbench.cli.app import main
+from smadbench.data.demo import stand_in
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+TOYS = Path(__file__).parent / "toy_detectors.py"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Every test has its own home, working folder and MLflow store."""
+    monkeypatch.setenv("SMADBENCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.delenv("MLFLOW_RUN_ID", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (folder := os.environ.get("SMADBENCH_TEST_DATA")):
+        pytest.skip("SMADBENCH_TEST_DATA does not name the folder of portraits and score files")
+    return (Path(__file__).parents[1] / folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    import mlflow
+
+    file = tmp_path_factory.mktemp("store") / "mlflow.db"
+    mlflow.MlflowClient(f"sqlite:///{file}").search_experiments()
+    return file
+
+
+@pytest.fixture
+def store(empty_store, tmp_path):
+    """A client for this test's store, copied so that its migrations run only once."""
+    import mlflow
+
+    shutil.copy(empty_store, tmp_path / "mlflow.db")
+    return mlflow.MlflowClient()
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    root = tmp_path_factory.mktemp("rendered")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SMADBENCH_HOME", str(root / "home"))
+        for name in ("alpha", "beta", "gamma"):
+            shutil.copytree(stand_in(name, people=14).root, root / "data" / name)
+    return root / "data"
+
+
+@pytest.fixture
+def data(rendered, tmp_path):
+    """A `--data` folder with the sets alpha, beta and gamma, which the test may alter."""
+    return Path(shutil.copytree(rendered, tmp_path / "data"))
+
+
+@pytest.fixture
+def toy():
+    return lambda name, **settings: {"use": f"{TOYS}:{name}", **settings}
+
+
+@pytest.fixture
+def protocol(tmp_path, toy):
+    """Writes a protocol that trains on alpha and tests on beta."""
+
+    def write(**keys):
+        base = {"train": ["alpha"], "test": ["beta"], "align": {"size": 64}}
+        file = tmp_path / "study.yaml"
+        file.write_text(yaml.safe_dump(base | {"detectors": {"toy": toy("Linear")}} | keys))
+        return file
+
+    return write
+
+
+@pytest.fixture
+def tiny_network():
+    return {
+        "use": "timm_classifier",
+        "model": "test_efficientnet",
+        "pretrained": False,
+        "image_size": 32,
+        "batch_size": 8,
+        "epochs": 3,
+    }
+
+
+@pytest.fixture
+def cli(capsys):
+    def invoke(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return invoke
+
+
+@pytest.fixture
+def touch_images(tmp_path):
+    """Writes small distinct images at paths under `root`."""
+    random = np.random.default_rng(0)
+
+    def write(root, *paths):
+        for path in paths:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(random.integers(0, 255, (8, 8, 3), np.uint8)).save(root / path, "PNG")
+        return root
+
+    return write

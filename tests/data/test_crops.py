@@ -1,0 +1,48 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from smadbench.data import crops
+from smadbench.data.crops import CropStore
+from smadbench.data.digests import located
+from smadbench.data.registry import read_dataset
+from smadbench.imaging.warp import template
+from smadbench.protocol import Align
+from smadbench.storage import home
+
+ALIGN = Align(size=64)
+
+
+def aligned(folder):
+    store = CropStore(ALIGN)
+    table = store.align(located(read_dataset("x", folder)), "")
+    return store, table, table["crop"].to_numpy()
+
+
+def test_crops_are_aligned_and_shared_by_content(data, monkeypatch):
+    store, _, rows = aligned(data / "alpha")
+    assert isinstance(store.crops(rows).store, np.memmap)
+    assert np.abs(store.landmarks(rows) - template(64, 0.9)).mean() < 1
+    monkeypatch.setattr(crops, "read_image", lambda _: pytest.fail("decoded twice"))
+    assert aligned(shutil.copytree(data / "alpha", data / "copy"))[2].tolist() == rows.tolist()
+
+
+def test_a_truncated_store_is_rebuilt(data):
+    store, _, rows = aligned(data / "alpha")
+    before = store.crops(rows)[:]
+    with next(home("cache", "crops").glob("*/pixels")).open("r+b") as file:
+        file.truncate(100_000)
+    store, _, rows = aligned(data / "alpha")
+    np.testing.assert_array_equal(store.crops(rows)[:], before)
+
+
+def test_failures_say_why(tmp_path):
+    (folder := tmp_path / "set/morph").mkdir(parents=True)
+    Image.new("L", (300, 300), 128).save(folder / "blank.png")
+    (folder / "empty.jpg").touch()
+    Image.new("RGBA", (400, 3)).save(folder / "thin.png")
+    _, table, rows = aligned(tmp_path / "set")
+    assert rows.tolist() == [-1, -1, -1]
+    assert table["failure"].tolist() == ["no face", "unreadable", "no face"]

@@ -1,0 +1,80 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from smadbench.data.dataset import subjects_of
+from smadbench.data.demo import stand_in
+from smadbench.data.digests import located
+from smadbench.data.download import Source, download
+from smadbench.data.open_sets import OPEN_SETS, fetch_datasets
+from smadbench.data.registry import add_dataset, registered_names
+from smadbench.errors import UserError
+from smadbench.storage import file_digest
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(folder):
+        handler = partial(SimpleHTTPRequestHandler, directory=folder)
+        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def test_downloads_are_checked(tmp_path, serve):
+    (tmp_path / "web/inst").mkdir(parents=True)
+    (tmp_path / "web/inst/a.txt").write_text("a")
+    (tmp_path / "web/b.txt").write_text("b")
+    address = serve(tmp_path / "web")
+
+    def source(name, **files):
+        made = Source(name, f"{address}/inst/", {"b.txt": f"{address}/"})
+        vars(made)["files"] = {f"{stem}.txt": digest for stem, digest in files.items()}
+        return made
+
+    a, b = file_digest(tmp_path / "web/inst/a.txt"), file_digest(tmp_path / "web/b.txt")
+    assert {f.read_text() for f in download(source("good", a=a, b=b)).iterdir()} == {"a", "b"}
+    with pytest.raises(UserError, match="checksum differs"):
+        download(source("altered", a=b))
+    with pytest.raises(UserError, match=r"Could not get .*--from"):
+        download(source("absent", c=a))
+
+
+def test_the_open_sets_are_built_from_a_mirror(shared, serve, capsys):
+    london, faker = fetch_datasets(["frll", "faker"], str(shared / "faces"))
+    (canada,) = fetch_datasets(["canada"], serve(shared / "faces"))
+    assert [d.counts()["subjects"] for d in (london, canada, faker)] == [102, 37, 200]
+    assert "DeBruine & Jones" in capsys.readouterr().err
+    assert registered_names() == ["canada", "faker", "frll"]
+    for dataset in (london, canada):
+        train, validation = (subjects_of(part) for _, part in dataset.images.groupby("split"))
+        assert not train & validation
+        assert {"blend", "splice"} <= set(dataset.images["tool"])
+
+
+def test_minors_are_never_downloaded():
+    names = {name[:4] for name in OPEN_SETS["canada"].source.files}
+    assert len(names) == 37
+    assert not names & {"044f", "045f", "100m"}
+
+
+def test_fetch_does_not_replace_a_users_own_set(tmp_path, touch_images):
+    add_dataset("frll", touch_images(tmp_path / "mine", "morph/1.png"))
+    with pytest.raises(UserError, match="data remove frll"):
+        fetch_datasets(["frll"], str(tmp_path))
+
+
+def test_stand_ins_are_seeded_distinct_and_rebuilt_when_damaged():
+    first = located(stand_in("one", people=6))
+    (stand_in("one", people=6).root / first["path"][0]).unlink()
+    assert located(stand_in("one", people=6))["digest"].tolist() == first["digest"].tolist()
+    assert not set(first["digest"]) & set(located(stand_in("two", people=6))["digest"])

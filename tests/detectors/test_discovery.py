@@ -1,0 +1,40 @@
+import pytest
+
+from smadbench.detectors._code import code_fingerprint
+from smadbench.detectors._discovery import detector_names, find_detector
+from smadbench.errors import UserError
+
+SOURCE = '''
+from smadbench.api import Detector
+import sibling_of_mine
+
+class Mine(Detector):
+    """About."""
+    k: int = 1
+'''
+
+
+def test_the_code_fingerprint_follows_code_and_not_comments(tmp_path):
+    def fingerprint(source, sibling):
+        (tmp_path / "mine.py").write_text(source)
+        (tmp_path / "sibling_of_mine.py").write_text(sibling)
+        return code_fingerprint.__wrapped__(find_detector("mine.py:Mine"))
+
+    first = fingerprint(SOURCE, "X = 1")
+    assert fingerprint(SOURCE.replace("About", "Other") + "# note\n", "X = 1") == first
+    assert fingerprint(SOURCE + "Y = 2\n", "X = 1") != first
+    assert fingerprint(SOURCE, "X = 2") != first
+
+
+def test_entry_points_add_detectors_and_cannot_shadow_one(tmp_path, monkeypatch):
+    (info := tmp_path / "plugin-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[smadbench.detectors]\nplugged = plugin:Mine\nefficientnet_b2 = plugin:Mine\n"
+    )
+    (tmp_path / "plugin.py").write_text(SOURCE.replace("import sibling_of_mine", ""))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "plugged" in detector_names()
+    assert find_detector("plugged").__name__ == "Mine"
+    with pytest.raises(UserError, match="More than one"):
+        find_detector("efficientnet_b2")

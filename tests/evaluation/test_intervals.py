@@ -1,0 +1,41 @@
+import numpy as np
+from scipy.stats import norm
+
+from smadbench.evaluation.intervals import intervals
+
+
+def study(random, people=60, gap=2.0):
+    """Scores of unit variance, most of which belongs to the person and not to the image."""
+    own = random.normal(size=(2, people))
+    alone = np.repeat(np.arange(people), 4)
+    first = np.repeat(np.arange(people), 6)
+    second = (first + np.tile([1, 1, 1, 2, 2, 2], people)) % people
+    shared = np.concatenate([own[0, alone], (own[1, first] + own[1, second]) / 2**0.5])
+    is_morph = np.arange(len(shared)) >= len(alone)
+    scores = 0.8**0.5 * shared + 0.2**0.5 * random.normal(size=len(shared)) + gap * is_morph
+    subject2 = [""] * len(alone) + [str(n) for n in second]
+    return scores, is_morph, [str(n) for n in [*alone, *first]], subject2
+
+
+def test_intervals_cover_the_truth_only_when_subjects_are_resampled():
+    random = np.random.default_rng(0)
+    truth = {"d_eer": 100 * norm.cdf(-1), "bpcer10": 100 * norm.sf(2 + norm.ppf(0.1))}
+    by_subject, by_image, widths = [], [], []
+    for _ in range(120):
+        scores, is_morph, subject, subject2 = study(random)
+        spans = intervals(scores, is_morph, subject, subject2, draws=200)
+        by_subject.append([spans[key][0] <= value <= spans[key][1] for key, value in truth.items()])
+        widths.append(spans["d_eer"][1] - spans["d_eer"][0])
+        nobody = [""] * len(scores)
+        low, high = intervals(scores, is_morph, nobody, nobody, draws=200)["d_eer"]
+        by_image.append(low <= truth["d_eer"] <= high)
+    assert np.mean(by_subject, axis=0).min() >= 0.92
+    assert np.mean(by_image) < 0.85
+    assert np.mean(widths) < 20
+
+
+def test_no_errors_in_a_small_sample_is_not_certainty():
+    spans = intervals(np.arange(20.0), np.arange(20) >= 10, [""] * 20, [""] * 20)
+    assert spans["d_eer"][0] == 0
+    assert 10 < spans["d_eer"][1] < 25
+    assert spans["auc"][0] < 100

@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+from smadbench.errors import UserError
+from smadbench.evaluation.report import evaluate, evaluate_file
+from smadbench.evaluation.scores import Scores, read_scores
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text):
+        (tmp_path / "scores.csv").write_text(text)
+        return tmp_path / "scores.csv"
+
+    return write
+
+
+def test_bob_measure_files_give_the_expected_values(shared, file):
+    expected = json.loads((shared / "scores/expected.json").read_text())
+    assert len(expected) == 4
+    for name, truth in expected.items():
+        whole = evaluate_file(shared / "scores" / name, "bonafide", draws=0)
+        lines = (shared / "scores" / name).read_text().splitlines(keepends=True)
+        kept = file("".join(line for line in lines if "nan" not in line))
+        for report, key in (
+            (whole, "failed_counted_as_morph"),
+            (evaluate_file(kept, "bonafide", draws=0), "failed_rows_removed"),
+        ):
+            assert {k: report.metrics[k] for k in truth[key]} == pytest.approx(truth[key], abs=1e-6)
+        assert [whole.bonafide, whole.morph, whole.failed] == [
+            truth[key] for key in ("bonafide", "morph", "failed")
+        ]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("label,score\nbonafide,-0.5\nmorph,1.5\nmorph,nan\n", {}),
+        ("label;score\nbonafide;-0,5\nmorph;1,5\nmorph;\n", {}),
+        ("1 0.5\n-1 -1.5\n-1 nan\n", {"higher": "bonafide"}),
+        (
+            "image_path,label,prediction_score\na,1,.5\nb,0,-1.5\nc,0,NaN\n",
+            {"higher": "bonafide", "morph_label": "0"},
+        ),
+    ],
+)
+def test_formats_give_the_same_scores(file, text, options):
+    scores = read_scores(file(text), **options)
+    np.testing.assert_array_equal(scores.values, [-0.5, 1.5, np.nan])
+    assert scores.is_morph.tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1 0.5\n-1 0.1\n", "--higher"),
+        ("label,prediction_score\nattack,1\nbonafide,2\n", "--higher"),
+        ("label,score\nmorph,1\n", "no bona fide"),
+        ("label,score\nmorph,1\nbonafide,high\n", "line 3: 'high' is not a score"),
+        ("label;score\nmorph;1.5\nbonafide;1,234\n", "line 3: .* one decimal mark"),
+        ("label,score\nmorph,\nbonafide,\n", "every score is missing"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_is_refused(file, text, message):
+    with pytest.raises(UserError, match=message):
+        read_scores(file(text))
+
+
+def test_a_tool_is_judged_against_all_bona_fide_and_a_processing_against_its_own():
+    columns = {"tool": ["", "", "a", "b"], "processing": ["scan", "digital", "scan", "digital"]}
+    report = evaluate(Scores(np.array([2.0, 0, 3, 1]), np.arange(4) > 1, columns), draws=0)
+    assert {name: r.metrics["auc"] for name, r in report.groups["tool"].items()} == {
+        "a": 100,
+        "b": 50,
+    }
+    assert [r.metrics["auc"] for r in report.groups["processing"].values()] == [100, 100]

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import torch
+
+from smadbench.experiment.aligned import AlignedImages
+from smadbench.experiment.plan import plan_protocol
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture
+def job(protocol, data, tiny_network):
+    def make(**settings):
+        plan = plan_protocol(protocol(detectors={"net": tiny_network | settings}), data=data)
+        (training,) = plan.trainings
+        images = AlignedImages([training.train, training.validation], plan.protocol.align)
+        return plan.job(plan.contenders[0], training, 0, {}), images
+
+    return make
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize(("optimizer", "lr"), [("adam", 3e-3), ("SGD", 0.01)])
+def test_it_learns_and_saves_the_best_epoch(job, device, optimizer, lr):
+    made, images = job(optimizer=optimizer, lr=lr, epochs=14, rotation=0, betas=[0.9, 0.999])
+    state = made.fit(images, device)
+    losses = [epoch.curves["train_loss"] for epoch in state.history]
+    assert min(losses[-3:]) < 0.8 * losses[0]
+    best = min(state.history, key=lambda e: (round(e.metrics["d_eer"], 9), e.loss))
+    assert state.validation.loss == pytest.approx(best.loss, rel=1e-4)
+    assert [file.name for file in (made.folder / "model").iterdir()] == ["weights.safetensors"]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_pausing_changes_nothing(job, optimizer, monkeypatch, tmp_path):
+    made, images = job(optimizer=optimizer, lr=1e-2, epochs=4)
+    straight = made.fit(images, "cpu")
+    monkeypatch.setenv("SMADBENCH_HOME", str(tmp_path / "other"))
+    assert [e.step for e in made.fit(images, "cpu", pause_at=2).history] == [1, 2]
+    torch.manual_seed(99)
+    resumed = made.fit(images, "cpu")
+    assert [e.loss for e in resumed.history] == [e.loss for e in straight.history]
+    assert resumed.validation == straight.validation
+    assert np.isfinite(resumed.images_per_second)
