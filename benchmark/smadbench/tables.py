@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from smadbench.errors import UserError, nearest
 
@@ -75,10 +75,9 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
         raise UserError(f"{path}: no such file.")
     if path.stat().st_size > max_bytes:
         raise UserError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise UserError(f"{path} is not a text file. Save it as UTF-8 text (CSV, for a table).")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    # A byte-order mark decides, and otherwise the first of these that fits. Nothing is guessed.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_table(path: Path, text: str, required: Sequence[str]) -> Table:
@@ -147,7 +146,7 @@ def _find_header(
                 return number, delimiter, names
             missing = min(missing, absent, key=len)
     raise UserError(
-        f"{path}: no column named {' or '.join(map(repr, missing))}. It needs a header row with "
+        f"{path}: no column named {' or '.join(map(repr, missing))}. It must be text with a header of "
         f"{', '.join(required)}, separated by commas, semicolons or tabs."
     )
 

@@ -39,6 +39,7 @@ def test_bob_measure_files_give_the_expected_values(shared, file):
     [
         ("label,score\nbonafide,-0.5\nmorph,1.5\nmorph,nan\n", {}),
         ("label;score\nbonafide;-0,5\nmorph;1,5\nmorph;\n", {}),
+        ("label,score\nbonafide,−0.5\nmorph,1.5\nmorph,n/a\n", {}),
         ("1 0.5\n-1 -1.5\n-1 nan\n", {"higher": "bonafide"}),
         (
             "image_path,label,prediction_score\na,1,.5\nb,0,-1.5\nc,0,NaN\n",

@@ -73,6 +73,7 @@ def test_detectors_can_be_chosen_and_added(load):
         ("validation: 120%", "line 6: validation"),
         ("tuning: {select: acu}", "line 6: .*'d_eer' or 'auc'"),
         ("seeds:\n  - 1\n  - one", "line 8: seeds cannot be 'one'"),
+        ("synthetic:\n  source:\n  steps: 0%", "line 7: synthetic.source"),
         ("seeds: [1, 1]", "1 is listed twice"),
         ("test: [c]", "line 6: 'test' is given twice"),
         ("align: [1", "not valid YAML"),

@@ -72,7 +72,7 @@ def parse(text: str, place: Callable[[int], str], at: Key = ()) -> Document:
 
     try:
         # The base loader leaves scalars as text: YAML 1.1 would read 1e-5 as a word and 010 as 8.
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        root = yaml.compose(text.replace("\xa0", " "), Loader=yaml.BaseLoader)
         document.values = {} if root is None else convert(root, at)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark

@@ -54,7 +54,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 _Listed = BeforeValidator(_as_list)
 _Distinct = AfterValidator(_distinct)
-_Lower = BeforeValidator(lambda value: str(value).strip().lower())
+_Lower = BeforeValidator(lambda v: str(v).strip().lower() if isinstance(v, str | int) else v)
 Share = Annotated[float, BeforeValidator(_share), PlainSerializer(percent_text, when_used="json")]
 Name = Annotated[str, _Lower]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
