@@ -28,3 +28,4 @@ detectors:
     epochs: 100
     batch_size: 64
     search: {lr: [1e-3, 1e-4, 1e-5]}
+  sharpness:

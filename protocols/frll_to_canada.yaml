@@ -16,3 +16,4 @@ detectors:
     epochs: 8
     batch_size: 32
     search: {lr: [1e-3, 1e-4, 1e-5]}
+  sharpness:

@@ -82,8 +82,8 @@ class Run(Protocol):
         resumed, `fit` is called again with the same directory.
         """
 
-    def attach(self, name: str, figure: "Figure") -> None:
-        """Logs a figure with the run. It must show no face."""
+    def attach(self, name: str, item: "Figure | float") -> None:
+        """Logs a number, or a figure that shows no face, with the run."""
 
 
 class Detector(BaseModel):
@@ -93,6 +93,8 @@ class Detector(BaseModel):
 
     demo_limits: ClassVar[Mapping[str, float]] = {}
     """Upper bounds on fields that keep a demo short."""
+    demo_stand_in: ClassVar[str] = ""
+    """A detector that takes this one's place in a demo, under its own name."""
 
     @abstractmethod
     def fit(self, train: LabelledImages, run: Run) -> None:
@@ -108,3 +110,10 @@ class Detector(BaseModel):
         It is called before any work starts. Raise ValueError if there are no such weights.
         """
         return ""
+
+    def describe(self, train: LabelledImages, run: Run) -> None:
+        """Attaches figures too costly for every trial. Called once, on a model to be tested."""
+
+    def explain(self, directory: Path, device: str, crops: Pixels) -> ArrayLike:
+        """A map (n, h, w) of the evidence for a morph in each crop, at any resolution."""
+        raise NotImplementedError

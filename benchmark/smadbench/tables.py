@@ -146,7 +146,7 @@ def _find_header(
                 return number, delimiter, names
             missing = min(missing, absent, key=len)
     raise UserError(
-        f"{path}: no column named {' or '.join(map(repr, missing))}. It must be text with a header of "
+        f"{path}: no column named {' or '.join(map(repr, missing))}. It must be text, headed by "
         f"{', '.join(required)}, separated by commas, semicolons or tabs."
     )
 

@@ -1,7 +1,3 @@
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from smadbench.data.dataset import subjects_of
@@ -12,22 +8,6 @@ from smadbench.data.open_sets import OPEN_SETS, fetch_datasets
 from smadbench.data.registry import add_dataset, registered_names
 from smadbench.errors import UserError
 from smadbench.storage import file_digest
-
-
-@pytest.fixture
-def serve():
-    servers = []
-
-    def start(folder):
-        handler = partial(SimpleHTTPRequestHandler, directory=folder)
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return f"http://127.0.0.1:{server.server_port}"
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 def test_downloads_are_checked(tmp_path, serve):

@@ -47,8 +47,8 @@ def test_extends_merges_sections_and_null_removes(load):
         "detectors: {efficientnet_b2: ~, mobilenetv3_large: {epochs: 2}}\n"
     )
     assert (protocol.align.size, protocol.align.scale, protocol.synthetic) == (128, 0.9, None)
-    (entry,) = protocol.detectors.values()
-    assert entry.model_extra == {"epochs": 2, "batch_size": 64}
+    assert list(protocol.detectors) == ["mobilenetv3_large", "sharpness"]
+    assert protocol.detectors["mobilenetv3_large"].model_extra == {"epochs": 2, "batch_size": 64}
 
 
 def test_fixing_a_value_ends_its_inherited_search(load):

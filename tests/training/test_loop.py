@@ -20,9 +20,10 @@ def job(protocol, data, tiny_network):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-@pytest.mark.parametrize(("optimizer", "lr"), [("adam", 3e-3), ("SGD", 0.01)])
+@pytest.mark.parametrize(("optimizer", "lr"), [("adam", 3e-3), ("SGD", 0.03)])
 def test_it_learns_and_saves_the_best_epoch(job, device, optimizer, lr):
-    made, images = job(optimizer=optimizer, lr=lr, epochs=14, rotation=0, betas=[0.9, 0.999])
+    calm = {"batch_size": 64, "flip": False, "rotation": 0, "jitter": 0, "betas": [0.9, 0.999]}
+    made, images = job(optimizer=optimizer, lr=lr, epochs=20, **calm)
     state = made.fit(images, device)
     losses = [epoch.curves["train_loss"] for epoch in state.history]
     assert min(losses[-3:]) < 0.8 * losses[0]

@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from smadbench.cli import data, detector, metrics, protocols
+from smadbench.cli import data, detector, metrics, models, protocols
 from smadbench.cli.show import show
 from smadbench.errors import UserError
 
@@ -18,6 +18,7 @@ app = Typer(
 app.command()(protocols.run)
 app.command()(protocols.plan)
 app.command()(metrics.metrics)
+app.command()(models.explain)
 app.add_typer(data.app, name="data")
 app.add_typer(detector.app, name="detector")
 

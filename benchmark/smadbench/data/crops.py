@@ -127,14 +127,8 @@ def _face_finder(needed: bool) -> Iterator[Callable[[Pixels], Points | None]]:
     if not needed:
         yield lambda _: None
         return
-    import torch
-
     from smadbench.data.faces import FaceFinder
+    from smadbench.training.device import one_thread_each
 
-    # MTCNN's networks are too small to split: one image per core is faster.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_thread_each():
         yield FaceFinder()
-    finally:
-        torch.set_num_threads(threads)

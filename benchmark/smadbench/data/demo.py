@@ -8,7 +8,7 @@ from smadbench.data.morph_set import Recipe, Sitter, build_morph_set
 from smadbench.imaging.morph import Morpher
 from smadbench.storage import file_digest, fingerprint
 
-LICENSED = ("feret", "frgc", "smdd")
+LICENSED = ("feret", "frgc", "smdd", "visapp17", "lma", "morgan")
 PEOPLE = 50
 
 

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -57,6 +58,16 @@ def split_by_subject(images: pd.DataFrame, share: float, seed: int) -> Split:
 
     one, other = held[first], held[second]
     return Split(images[~one & ~other], images[one & other], int((one != other).sum()))
+
+
+def related_sets(images: pd.DataFrame) -> list[pd.DataFrame]:
+    """The images, in groups of data sets that share people or files and must be split jointly."""
+    groups: list[pd.DataFrame] = []
+    for _, own in images.groupby("dataset"):
+        linked = [bool(overlap(own, group)) for group in groups]
+        joined = pd.concat([*compress(groups, linked), own])
+        groups = [group for group, link in zip(groups, linked, strict=True) if not link] + [joined]
+    return groups
 
 
 def overlap(one: pd.DataFrame, other: pd.DataFrame) -> str:

@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from smadbench.api import Detector, LabelledImages, Run, Scorer
+from smadbench.api import Detector, LabelledImages, Pixels, Run, Scorer
 
 if TYPE_CHECKING:
     from torch.nn import Module
+
+    from smadbench.training.backbone import Classifier
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 AnyCase = BeforeValidator(lambda value: str(value).lower())
@@ -34,12 +37,16 @@ class NetworkDetector(Detector):
     jitter: Fraction = 0.1
 
     @abstractmethod
+    def rgb_network(self, starting: bool) -> "Classifier":
+        """The backbone as it takes RGB: with its starting weights, or else with any."""
+
     def untrained(self, train: LabelledImages, run: Run) -> "Module":
         """The network that training starts from: RGB batches, from 0 to 1, to one logit each."""
+        return self.rgb_network(starting=True)
 
-    @abstractmethod
     def blank(self, directory: Path) -> "Module":
         """A network of the shape saved in `directory`. Its weights will be overwritten."""
+        return self.rgb_network(starting=False)
 
     def fit(self, train: LabelledImages, run: Run) -> None:
         import torch
@@ -50,8 +57,18 @@ class NetworkDetector(Detector):
         loop.train(self.untrained(train, run), train, self, run)
 
     def load(self, directory: Path, device: str) -> Scorer:
-        from smadbench.training import checkpoint, loop
+        from smadbench.training import loop
+
+        return loop.scorer(self._trained(directory), self.image_size, device)
+
+    def explain(self, directory: Path, device: str, crops: Pixels) -> ArrayLike:
+        from smadbench.training.activation_maps import activation_maps
+
+        return activation_maps(self._trained(directory).to(device), crops, self.image_size)
+
+    def _trained(self, directory: Path) -> "Module":
+        from smadbench.training.checkpoint import load_weights
 
         network = self.blank(directory)
-        checkpoint.load_weights(network, directory)
-        return loop.scorer(network, self.image_size, device)
+        load_weights(network, directory)
+        return network

@@ -1,6 +1,6 @@
 """95% intervals from a bootstrap over subjects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,33 +26,31 @@ def intervals(
     subject2: Sequence[str],
     draws: int = DRAWS,
 ) -> dict[str, tuple[float, float]]:
-    """The interval of each metric. An image with no subject id is a subject of its own.
+    """The interval of each metric.
 
-    A morph weighs the product of its contributors' draws. The bootstrap cannot see errors that
-    the sample happens to lack, so no interval is narrower than Wilson's for independent images.
+    The bootstrap cannot see errors that the sample happens to lack, so no interval is narrower
+    than Wilson's for independent images.
     """
     values = as_morph_if_failed(scores)
     curve = det_curve(values, is_morph)
-    first, second, people = _contributors(subject, subject2)
     order = values.argsort(kind="stable")
     classes = [
-        (first[images], second[images], below, np.zeros(len(images) + 1, dtype=np.int64))
+        (images, below, np.zeros(len(images) + 1, dtype=np.int64))
         for images, below in (
             (order[is_morph[order]], curve.missed),
             (order[~is_morph[order]], curve.passed),
         )
     ]
-    random = np.random.default_rng(0)
     samples: list[list[float]] = []
-    while len(samples) < draws:
-        drawn = np.bincount(random.integers(people, size=people), minlength=people + 1)
-        drawn[people] = 1
+    for weights in subject_draws(subject, subject2):
         counts = []
-        for one, other, below, running in classes:
-            np.cumsum(drawn.take(one) * drawn.take(other), out=running[1:])
+        for images, below, running in classes:
+            np.cumsum(weights.take(images), out=running[1:])
             counts.append(running.take(below))
         if counts[0][-1] and counts[1][-1]:
             samples.append(list(Curve(*counts).metrics().values()))
+        if len(samples) == draws:
+            break
     lows, highs = np.percentile(samples, [2.5, 97.5], axis=0)
 
     morphs, bonafide = int(curve.missed[-1]), int(curve.passed[-1])
@@ -65,13 +63,21 @@ def intervals(
     return result
 
 
-def _contributors(subject: Sequence[str], subject2: Sequence[str]) -> tuple[Counts, Counts, int]:
-    """Numbers the people. The number after the last stands for "no second contributor"."""
+def subject_draws(subject: Sequence[str], subject2: Sequence[str]) -> Iterator[Counts]:
+    """Each image's weight in one seeded bootstrap draw after another, without end.
+
+    A morph weighs the product of its contributors' draws. An image with no id is its own subject.
+    """
     numbers: dict[str | int, int] = {}
     pairs = list(zip(subject, subject2, strict=True))
-    first = [numbers.setdefault(a or b or row, len(numbers)) for row, (a, b) in enumerate(pairs)]
-    second = [numbers.setdefault(b, len(numbers)) if a and b and a != b else -1 for a, b in pairs]
-    return np.array(first), np.array(second) % (len(numbers) + 1), len(numbers)
+    ones = [numbers.setdefault(a or b or row, len(numbers)) for row, (a, b) in enumerate(pairs)]
+    others = [numbers.setdefault(b, len(numbers)) if a and b and a != b else -1 for a, b in pairs]
+    first, second, people = np.array(ones), np.array(others), len(numbers)
+    random = np.random.default_rng(0)
+    while True:
+        drawn = np.bincount(random.integers(people, size=people), minlength=people + 1)
+        drawn[-1] = 1  # For images with no second contributor.
+        yield drawn.take(first) * drawn.take(second)
 
 
 def _wilson(rate: float, size: float) -> tuple[float, float]:

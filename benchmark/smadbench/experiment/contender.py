@@ -31,6 +31,14 @@ class Contender:
     kind: type[Detector]
     fixed: Values
     search: Mapping[str, Range | tuple[JsonValue, ...]]
+    like: "Contender | None" = None
+    """The contender whose winning settings fill in those not given here."""
+
+    def given(self, winner: Values) -> "Contender":
+        """This contender, once the one that it is like has been searched."""
+        inherited = {**self.like.fixed, **winner} if self.like else {}
+        kept = {field: value for field, value in inherited.items() if field not in self.search}
+        return replace(self, fixed={**kept, **self.fixed}, like=None)
 
     def build(self, chosen: Values) -> Detector:
         return self.kind.model_validate({**self.fixed, **chosen})
@@ -53,19 +61,32 @@ class Contender:
 
 
 def contenders(loaded: LoadedProtocol, demo: bool) -> list[Contender]:
-    found = [_contender(loaded, name, demo) for name in loaded.protocol.detectors]
+    by_key: dict[str, Contender] = {}
+    for name, entry in loaded.protocol.detectors.items():
+        like = by_key.get(entry.like) if entry.like else None
+        if entry.like and (like is None or like.like or entry.use):
+            raise loaded.error(
+                ("detectors", name, "like"),
+                "`like` takes the place of `use`, and names an earlier detector that is not "
+                f"itself like another. {nearest(entry.like, by_key)}".strip(),
+            )
+        by_key[name] = _contender(loaded, name, like, demo)
+    found = list(by_key.values())
     names = [contender.name for contender in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise loaded.error(("detectors",), f"two detectors are named '{twice[0]}'. Rename one.")
     return found
 
 
-def _contender(loaded: LoadedProtocol, name: str, demo: bool) -> Contender:
+def _contender(loaded: LoadedProtocol, name: str, like: Contender | None, demo: bool) -> Contender:
     entry = loaded.protocol.detectors[name]
     at: Key = ("detectors", name)
     use, use_at = (entry.use, (*at, "use")) if entry.use else (name, at)
     try:
-        kind = find_detector(str(loaded.resolve(use_at, Path(use))) if ".py:" in use else use)
+        if like:
+            use, kind = like.use, like.kind
+        else:
+            kind = find_detector(str(loaded.resolve(use_at, Path(use))) if ".py:" in use else use)
     except UserError as error:
         raise loaded.error(use_at, str(error)) from None
     if inspect.isabstract(kind):
@@ -77,7 +98,7 @@ def _contender(loaded: LoadedProtocol, name: str, demo: bool) -> Contender:
 
     def field_at(key: Key) -> str:
         if (field := fields.get(str(key[-1]))) is None:
-            hint = nearest(str(key[-1]), [*fields, "search", "use"])
+            hint = nearest(str(key[-1]), [*fields, "search", "use", "like"])
             raise loaded.error(key, f"{name} has no setting '{key[-1]}'. {hint}")
         if field in places:
             raise loaded.error(key, f"{name}'s {field} is both fixed and searched. Keep one.")
@@ -85,8 +106,7 @@ def _contender(loaded: LoadedProtocol, name: str, demo: bool) -> Contender:
         return field
 
     def understood(field: str, value: Any) -> Any:
-        info = kind.model_fields[field]
-        if isinstance(value, str) and Path in (info.annotation, *get_args(info.annotation)):
+        if isinstance(value, str) and _is_path(kind, field):
             path = loaded.resolve(places[field], Path(value))
             if not path.exists():
                 raise loaded.error(places[field], f"{path}: no such file.")
@@ -107,9 +127,13 @@ def _contender(loaded: LoadedProtocol, name: str, demo: bool) -> Contender:
         raise loaded.error((*at, "search"), f"the grid has more than {MAX_GRID:,} cells.")
 
     shown = name.rpartition(":")[2]
-    contender = Contender(shown, Path(use).name, kind, fixed, search)
+    if demo and kind.demo_stand_in:
+        shown = kind.demo_stand_in if shown == use else f"{shown} as {kind.demo_stand_in}"
+        use, kind = kind.demo_stand_in, find_detector(kind.demo_stand_in)
+        fixed = {field: value for field, value in fixed.items() if not _is_path(kind, field)}
+    contender = Contender(shown, Path(use).name, kind, fixed, search, like)
     try:
-        _try_extremes(contender)
+        _try_extremes(contender.given(_first_values(like) if like else {}))
     except ValidationError as error:
         raise explain(
             error,
@@ -122,15 +146,29 @@ def _contender(loaded: LoadedProtocol, name: str, demo: bool) -> Contender:
     return _shrunk(contender, kept) if demo else contender
 
 
-def _try_extremes(contender: Contender) -> None:
-    """Builds the detector with each listed value and each end of a range."""
-    ends: dict[str, tuple[JsonValue, ...]] = {
+def _is_path(kind: type[Detector], field: str) -> bool:
+    annotation = kind.model_fields[field].annotation
+    return Path in (annotation, *get_args(annotation))
+
+
+def _extremes(contender: Contender) -> dict[str, tuple[JsonValue, ...]]:
+    """Each listed value, and each end of a range."""
+    return {
         field: (span.low, span.high) if isinstance(span, Range) else span
         for field, span in contender.search.items()
     }
-    first = {field: values[0] for field, values in ends.items()}
-    for chosen in [first, *(first | {k: v} for k, values in ends.items() for v in values[1:])]:
-        contender.build(chosen).starting_weights()
+
+
+def _first_values(contender: Contender) -> dict[str, JsonValue]:
+    return {field: values[0] for field, values in _extremes(contender).items()}
+
+
+def _try_extremes(contender: Contender) -> None:
+    first = _first_values(contender)
+    contender.build(first).starting_weights()
+    for field, values in _extremes(contender).items():
+        for value in values[1:]:
+            contender.build(first | {field: value}).starting_weights()
 
 
 def _shrunk(contender: Contender, kept: set[str]) -> Contender:
@@ -139,7 +177,7 @@ def _shrunk(contender: Contender, kept: set[str]) -> Contender:
     search: dict[str, Any] = dict(contender.search)
     for field, limit in contender.kind.demo_limits.items():
         span = search.get(field)
-        if field in kept:
+        if field in kept or (contender.like and field not in {*fixed, *search}):
             continue
         if span is None:
             value = fixed.get(field, contender.kind.model_fields[field].default)

@@ -62,6 +62,8 @@ class JobState(BaseModel):
     thresholds: dict[str, float] = {}
     train_images: int = 0
     model_bytes: int = 0
+    attached: dict[str, float] = {}
+    described: bool = False
 
     def best_epoch(self, select: Selection, until: float = np.inf) -> Epoch | None:
         epochs = [epoch for epoch in self.history if epoch.step <= until]
@@ -128,6 +130,11 @@ class Job:
             with FileLock(home("locks") / f"cache-{self.cache_key}"):
                 return _Fitting(self, state, images, device, pause_at, on_epoch).run()
 
+    def describe(self, images: AlignedImages, device: str) -> JobState:
+        """Lets a finished job's detector attach its figures."""
+        with FileLock(self.folder / "lock"), FileLock(home("locks") / f"cache-{self.cache_key}"):
+            return _Fitting(self, self.state(), images, device, None, lambda _: None).describe()
+
 
 class _Paused(BaseException):
     """Not an Exception, so that a detector's own error handling does not swallow it."""
@@ -182,6 +189,13 @@ class _Fitting:
         self._save()
         return state
 
+    def describe(self) -> JobState:
+        self._job.detector.describe(self._train, self)
+        self._state.described = True
+        self._saved_at = time.perf_counter()  # Drawing is no part of the time to fit.
+        self._save()
+        return self._state
+
     def validate(self, scorer: Scorer, step: int, **curves: float) -> Validation:
         seconds, state = time.perf_counter() - self._epoch_began, self._state
         measured, _ = self._measure(scorer)
@@ -204,10 +218,13 @@ class _Fitting:
         self._epoch_began = time.perf_counter()
         return Validation(epoch.metrics, epoch.loss, state.best_epoch(self._job.select) is epoch)
 
-    def attach(self, name: str, figure: "Figure") -> None:
+    def attach(self, name: str, item: "Figure | float") -> None:
+        if not hasattr(item, "savefig"):
+            self._state.attached[name] = float(item)
+            return
         (folder := self._job.folder / "figures").mkdir(exist_ok=True)
         with whole_file(folder / f"{Path(name).name}.png") as partial:
-            figure.savefig(partial, dpi=120)
+            item.savefig(partial, dpi=120)
 
     def _measure(self, scorer: Scorer) -> tuple[Measured, Floats]:
         scores = score_crops(scorer, self._validation.crops)

@@ -86,8 +86,13 @@ class Plan:
         }
 
     def _describe(self, contender: Contender, training: TrainingSet, seed: int) -> dict[str, Any]:
-        chosen = self.winner(contender, training)
-        job = None if chosen is None else self.job(contender, training, seed, chosen)
+        job = None
+        if (
+            inherited := self.winner(contender.like, training) if contender.like else {}
+        ) is not None:
+            settled = contender.given(inherited)
+            if (chosen := self.winner(settled, training)) is not None:
+                job = self.job(settled, training, seed, chosen)
         searches = self.searched_on(training) is training and seed == self.protocol.seeds[0]
         return {
             "detector": contender.name,

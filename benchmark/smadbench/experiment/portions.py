@@ -10,7 +10,7 @@ import pandas as pd
 
 from smadbench.data.dataset import Dataset, class_counts, has_subject_ids
 from smadbench.data.digests import located
-from smadbench.data.split import Split, overlap, split_by_subject
+from smadbench.data.split import Split, overlap, related_sets, split_by_subject
 from smadbench.protocol import LoadedProtocol, Step
 from smadbench.protocol.document import Key
 from smadbench.storage import fingerprint
@@ -72,13 +72,22 @@ def divide(
     protocol = loaded.protocol
     tables = {name: located(dataset) for name, dataset in datasets.items()}
     recipes = {dataset.name: dataset.recipe for dataset in datasets.values()}
-    tests = [
-        _test_set(loaded, datasets[name].name, _part(tables[name], "test"), recipes)
-        for name in protocol.test
-    ]
-    name = "+".join(datasets[name].name for name in protocol.train)
-    real = [_part(tables[name], "train") for name in protocol.train]
-    trainings = _steps(loaded, name, real, tables)
+    for_training, for_testing, straddling = _sides(loaded, tables)
+    tested = [[name] for name in protocol.test]
+    if len(tested) > 1 and not protocol.matrix:
+        tested.append(list(protocol.test))
+    tests = []
+    for names in tested:
+        images = pooled([for_testing[name] for name in names])
+        # A file that two sets share counts once in their pool.
+        first = images.groupby("digest")["dataset"].transform("first") == images["dataset"]
+        label = "+".join(datasets[name].name for name in names)
+        tests.append(_test_set(loaded, label, images[first], recipes))
+    trainings = []
+    for names in [[name] for name in protocol.train] if protocol.matrix else [[*protocol.train]]:
+        real = pooled([for_training[name] for name in names])
+        lost = sum(straddling[name] for name in names)
+        trainings += _steps(loaded, "+".join(datasets[n].name for n in names), real, lost, tables)
     used = pooled([t for training in trainings for t in (training.train, training.validation)])
     for test in tests:
         _refuse_overlap(loaded, ("test",), used, test.images, f"training and {test.name}")
@@ -91,12 +100,37 @@ def pooled(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return table.fillna("")
 
 
-def _part(images: pd.DataFrame, role: str) -> pd.DataFrame:
-    """A set with a `test` split of its own keeps it for testing."""
-    marked = images["split"] == "test"
-    if role == "test":
-        return images[marked] if marked.any() else images
-    return images[~marked]
+def _sides(
+    loaded: LoadedProtocol, tables: Mapping[str, pd.DataFrame]
+) -> tuple[dict[str, pd.DataFrame], dict[str, pd.DataFrame], dict[str, int]]:
+    """Each set's images for training and for testing, and how many morphs straddle the two.
+
+    Sets are whole unless the protocol has one on both sides. Then each set that both trains and
+    tests, itself or through a related set, gives up a test portion.
+    """
+    protocol = loaded.protocol
+    train = {name: t[t["split"] != "test"] for name, t in tables.items()}
+    test, straddling = dict(tables), dict.fromkeys(tables, 0)
+    if not set(protocol.train) & set(protocol.test):
+        return train, test, straddling
+    keys = {tables[name]["dataset"].iloc[0]: name for name in protocol.train + protocol.test}
+    for group in related_sets(pooled([tables[name] for name in keys.values()])):
+        members = {keys[dataset]: images for dataset, images in group.groupby("dataset")}
+        if not (members.keys() & set(protocol.train) and members.keys() & set(protocol.test)):
+            continue
+        own = {name: t[t["split"] == "test"] for name, t in members.items()}
+        test |= own
+        if undivided := {name: t for name, t in members.items() if own[name].empty}:
+            joint = pd.concat(t[t["split"] != "validation"] for t in undivided.values())
+            split = split_by_subject(joint, protocol.holdout, protocol.split_seed)
+            for name, images in undivided.items():
+                kept = images.index.isin(split.kept.index) | (images["split"] == "validation")
+                train[name], test[name] = (
+                    images[kept],
+                    images[images.index.isin(split.held_out.index)],
+                )
+                straddling[name] = len(images) - len(train[name]) - len(test[name])
+    return train, test, straddling
 
 
 def _test_set(
@@ -112,13 +146,17 @@ def _test_set(
 
 
 def _steps(
-    loaded: LoadedProtocol, name: str, real: list[pd.DataFrame], tables: Mapping[str, pd.DataFrame]
+    loaded: LoadedProtocol,
+    name: str,
+    real: pd.DataFrame,
+    lost_to_test: int,
+    tables: Mapping[str, pd.DataFrame],
 ) -> list[TrainingSet]:
-    synthetic = loaded.protocol.synthetic
-    bonafide = sum(_bonafide(images) for images in real)
-    split = _validation_split(loaded, ("train",), name, pooled(real))
+    synthetic, bonafide = loaded.protocol.synthetic, _bonafide(real)
+    split = _validation_split(loaded, ("train",), name, real)
+    straddling = lost_to_test + split.straddling
     if synthetic is None:
-        return [TrainingSet(name, None, split.kept, split.held_out, 0, bonafide, split.straddling)]
+        return [TrainingSet(name, None, split.kept, split.held_out, 0, bonafide, straddling)]
 
     source = tables[synthetic.source]
     source_name = source["dataset"].iloc[0]
@@ -144,22 +182,21 @@ def _steps(
         added = pool[:count]
         _refuse_overlap(loaded, key, added, split.held_out, f"{source_name} and validation")
         train = pooled([split.kept, added])
-        sizes = (count, bonafide + count, split.straddling)
+        sizes = (count, bonafide + count, straddling)
         trainings.append(TrainingSet(name, step, train, split.held_out, *sizes))
     return trainings
 
 
 def _validation_split(loaded: LoadedProtocol, key: Key, name: str, images: pd.DataFrame) -> Split:
-    """Uses a set's own validation part where it has one, and splits the others jointly."""
+    """Uses a set's own validation part where it has one, and splits the others by subject."""
     _need_both_classes(loaded, key, images, f"the training set {name}")
     marked = images["split"] == "validation"
     has_own = images["dataset"].isin(images.loc[marked, "dataset"].unique())
     kept, held_out, straddling = [images[has_own & ~marked]], [images[marked]], 0
-    if not has_own.all():
-        protocol = loaded.protocol
-        split = split_by_subject(images[~has_own], protocol.validation, protocol.split_seed)
+    for group in related_sets(images[~has_own]):
+        split = split_by_subject(group, loaded.protocol.validation, loaded.protocol.split_seed)
         kept, held_out = [*kept, split.kept], [*held_out, split.held_out]
-        straddling = split.straddling
+        straddling += split.straddling
     result = Split(pooled(kept), pooled(held_out), straddling)
     advice = " Add subjects, change `validation`, or give the set a `split` column."
     _need_both_classes(loaded, key, result.kept, f"{name}'s training part", advice)

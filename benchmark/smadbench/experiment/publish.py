@@ -155,6 +155,7 @@ class Publisher:
             "count/test_failed": report.failed,
             "count/model_bytes": state.model_bytes,
         }
+        metrics |= {metric_key("detector", name): v for name, v in state.attached.items()}
         for key, (low, high) in report.intervals.items():
             metrics |= {f"ci/{key}_low": low, f"ci/{key}_high": high}
         for point, errors in result.errors_at_thresholds.items():
@@ -248,7 +249,8 @@ def _entry(contender: Contender) -> dict[str, Any]:
         for field, span in contender.search.items()
     }
     fixed = {field: bare(value) for field, value in contender.fixed.items()}
-    return {"use": contender.use, **fixed, "search": search}
+    origin = {"like": contender.like.name} if contender.like else {"use": contender.use}
+    return {**origin, **fixed, "search": search}
 
 
 def _validation_metrics(measured: Measured | None) -> dict[str, float]:

@@ -81,13 +81,16 @@ class _Driver:
         steps = [(c, training) for c in plan.contenders for training in plan.trainings]
         winners: dict[tuple[str, TrainingSet], Values | None] = {}
         with bar(plan.name, len(steps)) as update:
-            for done, (contender, training) in enumerate(steps, 1):
-                basis = (contender.name, plan.searched_on(training))
-                if basis not in winners:
-                    winners[basis] = self._search(contender, training) if contender.search else {}
-                if (chosen := winners[basis]) is not None:
-                    for seed in plan.protocol.seeds:
-                        self._fit_and_test(contender, training, seed, chosen)
+            for done, (entry, training) in enumerate(steps, 1):
+                basis = plan.searched_on(training)
+                inherited = winners[entry.like.name, basis] if entry.like else {}
+                if inherited is not None:
+                    contender = entry.given(inherited)
+                    if (entry.name, basis) not in winners:
+                        winners[entry.name, basis] = self._search(contender, training)
+                    if (chosen := winners[entry.name, basis]) is not None:
+                        for seed in plan.protocol.seeds:
+                            self._fit_and_test(contender, training, seed, chosen)
                 self._clear_caches()
                 update(done, "")
         if outcome.results:
@@ -96,6 +99,9 @@ class _Driver:
         return outcome
 
     def _search(self, contender: Contender, training: TrainingSet) -> Values | None:
+        """The winning settings, or None if every trial failed."""
+        if not contender.search:
+            return {}
         plan = self._plan
         seed = plan.protocol.seeds[0]
         found = search(
@@ -125,14 +131,17 @@ class _Driver:
         if state.status != "finished":
             self._outcome.failures.append(f"{name}: {state.error}")
             return
-        for test in plan.tests:
-            try:
-                tested = score_test_set(job, test, self._images, self._device)
-            except UserError:
-                raise
-            except Exception as error:
-                self._outcome.failures.append(f"{name}: {keep_traceback(job, error)}")
-                return
+        try:
+            if not state.described:
+                self._caches.add(job.cache_key)
+                state = job.describe(self._images, self._device)
+            scored = [score_test_set(job, t, self._images, self._device) for t in plan.tests]
+        except UserError:
+            raise
+        except Exception as error:
+            self._outcome.failures.append(f"{name}: {keep_traceback(job, error)}")
+            return
+        for test, tested in zip(plan.tests, scored, strict=True):
             result = Result(
                 contender, chosen, job, state, test, *tested, plan.leakage(training, test)
             )

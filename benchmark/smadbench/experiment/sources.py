@@ -15,27 +15,33 @@ from smadbench.protocol.document import Key
 @dataclass(frozen=True)
 class Sources:
     loaded: LoadedProtocol
-    folders: dict[str, Path]
-    """The data sets under `--data`, which come before registered ones."""
+    data: Path | None
     is_demo: bool
 
     def open(self) -> dict[str, Dataset]:
-        return {name: self._open(name) for name in self.loaded.protocol.datasets}
+        return {
+            name: demo.stand_in(name) if self.is_demo else open_by_name(name, self.data)
+            for name in self.loaded.protocol.datasets
+        }
 
-    def _open(self, name: str) -> Dataset:
-        if self.is_demo:
-            return demo.stand_in(name)
-        if name in self.folders:
-            return read_dataset(name, self.folders[name])
-        return open_dataset(name)
+
+def open_by_name(name: str, data: Path | None) -> Dataset:
+    """A stand-in, or else a subfolder of `--data`, or else a registered set."""
+    if name.startswith("demo-"):
+        return demo.stand_in(name.removeprefix("demo-"))
+    folder = _subfolders(data).get(name)
+    return read_dataset(name, folder) if folder else open_dataset(name)
+
+
+def _subfolders(data: Path | None) -> dict[str, Path]:
+    if data is not None and not data.is_dir():
+        raise UserError(f"--data {data}: no such folder.")
+    return {p.name.lower(): p for p in sorted(data.iterdir()) if p.is_dir()} if data else {}
 
 
 def find_sources(loaded: LoadedProtocol, data: Path | None) -> Sources:
     """Checks that every data set is there, or that none is and the protocol can be a demo."""
-    if data is not None and not data.is_dir():
-        raise UserError(f"--data {data}: no such folder.")
-    folders = {p.name.lower(): p for p in sorted(data.iterdir()) if p.is_dir()} if data else {}
-    present = {*folders, *registered_names()}
+    present = {*_subfolders(data), *registered_names()}
     needed = set(loaded.protocol.datasets)
     known = {*demo.LICENSED, *OPEN_SETS}
     could_be_demo = data is None and not needed & present and bool(needed & {*demo.LICENSED})
@@ -53,7 +59,7 @@ def find_sources(loaded: LoadedProtocol, data: Path | None) -> Sources:
             problems.append(str(loaded.error(key, f"the data set '{name}' is {where}. {advice}")))
     if problems:
         raise UserError("\n".join(problems))
-    return Sources(loaded, folders, could_be_demo)
+    return Sources(loaded, data, could_be_demo)
 
 
 def _mentions(loaded: LoadedProtocol) -> list[tuple[Key, str]]:

@@ -57,7 +57,8 @@ def load_protocol(
 ) -> LoadedProtocol:
     """Loads a shipped name or a file, applying `KEY=VALUE` overrides.
 
-    `detectors` keeps only those named, adding with its defaults any that the protocol lacks.
+    `detectors` keeps only those named and any that they are `like`. One that the protocol lacks is
+    added with its defaults.
     """
     path = _find(str(name_or_path), Path())
     document = Document({})
@@ -71,7 +72,8 @@ def load_protocol(
     for override in overrides:
         _apply(document, _override(override))
     if chosen and isinstance(entries := document.values.get("detectors"), dict):
-        document.values["detectors"] = {k: v for k, v in entries.items() if k in chosen}
+        kept = {*chosen, *(str(_section(entries, name).get("like")).lower() for name in chosen)}
+        document.values["detectors"] = {k: v for k, v in entries.items() if k in kept}
     try:
         protocol = Protocol.model_validate(document.values)
     except ValidationError as error:

@@ -124,11 +124,12 @@ Dimension = Annotated[
 
 
 class DetectorEntry(Section):
-    """A detector's settings. The detector itself checks every key but these two."""
+    """A detector's settings. The detector itself checks every key but these three."""
 
     model_config = ConfigDict(extra="allow")
 
     use: str | None = None
+    like: Name | None = None
     search: dict[str, Dimension] = {}
 
 
@@ -146,6 +147,8 @@ class Protocol(Section):
     train: Annotated[tuple[Name, ...], _Listed, _Distinct]
     test: Annotated[tuple[Name, ...], _Listed, _Distinct]
     validation: Annotated[Share, Field(gt=0, lt=1)] = 0.2
+    matrix: bool = False
+    holdout: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     split_seed: Seed = 0
     align: Align = Align()
     synthetic: Synthetic | None = None

@@ -126,6 +126,9 @@ class Tracker:
         except (MlflowException, OSError) as error:
             raise UserError(f"Run {run_id} has no {artifact} to load: {error}") from None
 
+    def add_artifact(self, run_id: str, file: Path, folder: str) -> None:
+        self._client.log_artifact(run_id, str(file), folder)
+
     def link(self, run_id: str, artifact: str = "") -> str:
         """The address within the UI of a run, or of one of its files."""
         page = f"/artifacts/{artifact}" if artifact else ""

@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -30,3 +32,14 @@ def reduced_precision(device: torch.device) -> torch.dtype | None:
 def has_room(device: torch.device, size: int) -> bool:
     """Whether `size` bytes can stay on the card and leave half its free memory for training."""
     return device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] // 2
+
+
+@contextmanager
+def one_thread_each() -> Iterator[int]:
+    """For work too small to split, which is faster one item to a core. Yields the cores."""
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield cores
+    finally:
+        torch.set_num_threads(cores)

@@ -1,0 +1,11 @@
+from smadbench.api import Pixels
+from smadbench.detectors._svm import KeypointSvm
+from smadbench.features.keypoints import surf
+from smadbench.features.textures import Vector
+
+
+class SurfSvm(KeypointSvm):
+    """A bag of SURF words and a support vector machine."""
+
+    def keypoints(self, grey: Pixels) -> Vector:
+        return surf(grey)

@@ -1,0 +1,93 @@
+"""Class activation maps for a finished run."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from smadbench.api import Pixels
+from smadbench.data.crops import CropStore
+from smadbench.data.digests import located
+from smadbench.errors import UserError
+from smadbench.evaluation.plots import plain
+from smadbench.evaluation.scores import read_scores
+from smadbench.experiment.saved import load_run
+from smadbench.experiment.sources import open_by_name
+from smadbench.tracking import Tracker
+
+
+@dataclass(frozen=True)
+class Explanation:
+    file: Path
+    logged: bool
+    """Whether it also went to MLflow, which needs every data set in it to be redistributable."""
+
+
+def explain_run(
+    run_id: str,
+    out: Path | str | None = None,
+    *,
+    count: int = 6,
+    data: Path | str | None = None,
+    detector: str | None = None,
+) -> Explanation:
+    """Draws `count` test images of each class, spread from its lowest score to its highest."""
+    saved, tracker = load_run(run_id, detector), Tracker()
+    with tempfile.TemporaryDirectory() as folder:
+        scores = read_scores(tracker.download(run_id, "scores.csv", Path(folder)))
+    table = pd.DataFrame({key: scores.column(key) for key in ("dataset", "path")})
+    table = table.assign(score=scores.values, was_morph=scores.is_morph).dropna()
+    picks = pd.concat(
+        part.iloc[np.unique(np.linspace(0, len(part) - 1, count).round().astype(int))]
+        for _, part in table.sort_values("score").groupby("was_morph")
+    )
+    datasets = [open_by_name(name, Path(data) if data else None) for name in set(picks["dataset"])]
+    images = picks.merge(pd.concat(map(located, datasets)), on=["dataset", "path"])
+    store = CropStore(saved.align)
+    rows = store.align(images, "Aligning")["crop"].to_numpy()
+    if len(images) < len(picks) or (rows < 0).any():
+        raise UserError(f"The test images of run {run_id} have changed or gone since it ran.")
+    crops = store.crops(rows)[:]
+    try:
+        maps = saved.detector.explain(saved.directory, "cpu", crops)
+    except NotImplementedError:
+        raise UserError(
+            f"Run {run_id} used {type(saved.detector).__name__}, which has no activation maps: "
+            "they need a convolutional network, or a detector that defines explain."
+        ) from None
+
+    file = Path(out or f"explain-{run_id[:8]}.png")
+    if file.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
+        raise UserError(f"--out {file}: name a .png, .pdf, .svg or .jpg file.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    _figure(images, crops, maps, count).savefig(file, dpi=130)
+    if logged := all(dataset.redistributable for dataset in datasets):
+        tracker.add_artifact(run_id, file, "explain")
+    return Explanation(file, logged)
+
+
+def _figure(images: pd.DataFrame, crops: Pixels, maps: ArrayLike, count: int) -> Figure:
+    evidence = np.asarray(maps, dtype=float)
+    limit = float(np.abs(evidence).max()) or 1
+    figure = Figure(figsize=(2.2 * count + 1, 5.2), layout="constrained")
+    grid = figure.subplots(2, count, squeeze=False)
+    places = images.groupby("was_morph").cumcount()
+    for row, column, crop, values in zip(
+        images.to_dict("records"), places, crops, evidence, strict=True
+    ):
+        axes, frame = grid[int(row["was_morph"]), column], (0, 1, 0, 1)
+        axes.imshow(crop.mean(axis=2), "gray", extent=frame, vmin=0, vmax=255)
+        shown = axes.imshow(
+            values, "RdBu_r", vmin=-limit, vmax=limit, alpha=0.55, extent=frame,
+            interpolation="bicubic",
+        )  # fmt: skip
+        label = "morph" if row["was_morph"] else "bona fide"
+        axes.set_title(f"{label}, score {row['score']:.2f}\n{plain(row['path'][-34:])}", size=7)
+    for axes in grid.flat:
+        axes.set_axis_off()
+    figure.colorbar(shown, ax=grid, shrink=0.8, label="← bona fide      evidence      morph →")
+    return figure

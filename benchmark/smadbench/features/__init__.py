@@ -1,0 +1,1 @@
+"""Wavelet sub-bands and texture descriptors."""

@@ -1,0 +1,15 @@
+"""How sharp a face is."""
+
+import math
+
+import cv2
+
+from smadbench.api import Pixels
+
+
+def log_sharpness(crop: Pixels) -> float:
+    """The logarithm of the Laplacian's variance, from the brows to the lips of an aligned crop."""
+    size = len(crop)
+    inner = crop[round(0.36 * size) : round(0.84 * size), round(0.28 * size) : round(0.72 * size)]
+    laplacian = cv2.Laplacian(cv2.cvtColor(inner, cv2.COLOR_RGB2GRAY), cv2.CV_32F)
+    return math.log(float(laplacian.var()) + 1e-3)

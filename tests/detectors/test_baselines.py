@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+from smadbench.detectors.lbp_svm import LbpSvm
+from smadbench.experiment.aligned import AlignedImages
+from smadbench.experiment.run import run_protocol
+from smadbench.features.textures import lbp, to_grey
+
+pytestmark = pytest.mark.usefixtures("store")
+
+
+@pytest.mark.parametrize("name", ["lbp_svm", "bsif_svm", "sift_svm", "surf_svm", "sharpness"])
+def test_each_baseline_learns_its_training_images(protocol, data, name):
+    settings = {} if name == "sharpness" else {"c": 100}
+    outcome = run_protocol(protocol(detectors={name: settings}, align={"size": 160}), data=data)
+    (result,) = outcome.results
+    table = result.job.training.train
+    train = AlignedImages([table], outcome.plan.protocol.align).labelled(table)
+    scores = result.job.detector.load(result.job.folder / "model", "cpu")(train.crops[:])
+    assert np.mean((np.array(scores) > 0) == train.is_morph) > 0.8
+
+
+def test_a_search_describes_each_image_once(protocol, data, monkeypatch):
+    seen, vector = [], LbpSvm.vector
+    monkeypatch.setattr(LbpSvm, "vector", lambda *a: seen.append(1) or vector(*a))
+    file = protocol(detectors={"lbp_svm": {"cells": 3, "search": {"c": [0.1, 1, 10]}}})
+    assert len(run_protocol(file, data=data).fitted) == 3
+    assert len(seen) == 42 + 42
+
+
+@pytest.mark.parametrize("anchors", [1024, 20])
+def test_the_svm_agrees_with_libsvm(protocol, data, anchors):
+    outcome = run_protocol(
+        protocol(detectors={"lbp_svm": {"c": 10, "anchors": anchors}}), data=data
+    )
+    (result,) = outcome.results
+    tables = [result.job.training.train, result.test.images]
+    train, test = map(AlignedImages(tables, outcome.plan.protocol.align).labelled, tables)
+    x, z = (np.array([lbp(to_grey(crop), 4) for crop in part.crops[:]]) for part in (train, test))
+    exact = SVC(C=10, gamma=1 / (2 * x.var(axis=0).sum()), class_weight="balanced")
+    theirs = exact.fit(x, train.is_morph).decision_function(z)
+    assert np.corrcoef(theirs, result.scores.values)[0, 1] > (0.97 if anchors > 100 else 0.7)
