@@ -6,14 +6,14 @@ train: [frll]
 test: [canada]
 synthetic:
   source: faker
-  steps: [0%, 20%, 50%, 100%]
+  steps: [0%, 25%, 75%, only]
+conditions: [jpeg_15kb, simulated_print_scan_300, simulated_print_scan_600, sharpened_morphs]
+tuning:
+  rungs: [2]
 detectors:
-  efficientnet_b2:
-    epochs: 8
+  efficientnet_b2: &network
+    epochs: 4
     batch_size: 32
     search: {lr: [1e-3, 1e-4, 1e-5]}
-  mobilenetv3_large:
-    epochs: 8
-    batch_size: 32
-    search: {lr: [1e-3, 1e-4, 1e-5]}
+  mobilenetv3_large: *network
   sharpness:

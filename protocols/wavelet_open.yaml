@@ -4,12 +4,14 @@ description: >
   against all 48 bands, as many random bands, and five baselines.
 train: [frll]
 test: [canada]
+conditions: [jpeg_15kb, simulated_print_scan_300, simulated_print_scan_600, sharpened_morphs]
 tuning:
   select: auc
   trials: 12
+  rungs: [2, 4]
 detectors:
   wavelet_timm:
-    epochs: 10
+    epochs: 6
     batch_size: 32
     search:
       bands: {low: 1, high: 48}

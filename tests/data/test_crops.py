@@ -7,7 +7,7 @@ from PIL import Image
 from smadbench.data import crops
 from smadbench.data.crops import CropStore
 from smadbench.data.digests import located
-from smadbench.data.registry import read_dataset
+from smadbench.data.registry import add_dataset, read_dataset
 from smadbench.imaging.warp import template
 from smadbench.protocol import Align
 from smadbench.storage import home
@@ -46,3 +46,11 @@ def test_failures_say_why(tmp_path):
     _, table, rows = aligned(tmp_path / "set")
     assert rows.tolist() == [-1, -1, -1]
     assert table["failure"].tolist() == ["no face", "unreadable", "no face"]
+
+
+def test_aligned_images_are_only_resized(tmp_path, touch_images):
+    root = touch_images(tmp_path / "set", "morph/1.png")
+    store = CropStore(Align(size=32))
+    rows = store.align(located(add_dataset("x", root, aligned=True)), "")["crop"].to_numpy()
+    expected = Image.open(root / "morph/1.png").resize((32, 32), Image.BILINEAR)
+    assert np.abs(store.crops(rows)[0].astype(int) - expected).max() <= 2

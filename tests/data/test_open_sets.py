@@ -29,16 +29,31 @@ def test_downloads_are_checked(tmp_path, serve):
         download(source("absent", c=a))
 
 
-def test_the_open_sets_are_built_from_a_mirror(shared, serve, capsys):
-    london, faker = fetch_datasets(["frll", "faker"], str(shared / "faces"))
+def test_an_open_set_is_built_from_a_mirror(shared, serve, capsys):
     (canada,) = fetch_datasets(["canada"], serve(shared / "faces"))
-    assert [d.counts()["subjects"] for d in (london, canada, faker)] == [102, 37, 200]
+    assert canada.counts() == {"bonafide": 37, "morph": 210, "subjects": 37}
     assert "DeBruine & Jones" in capsys.readouterr().err
-    assert registered_names() == ["canada", "faker", "frll"]
-    for dataset in (london, canada):
-        train, validation = (subjects_of(part) for _, part in dataset.images.groupby("split"))
-        assert not train & validation
-        assert {"blend", "splice"} <= set(dataset.images["tool"])
+    assert registered_names() == ["canada"]
+    train, validation = (subjects_of(part) for _, part in canada.images.groupby("split"))
+    assert not train & validation
+
+
+def test_londons_smiling_portraits_are_bona_fide_and_morphed_alike(shared, tmp_path):
+    source = OPEN_SETS["frll"].source
+    folder = download(source, str(shared / "faces"))
+    info = folder / "london_info.csv"
+    info.write_text("".join(info.read_text().splitlines(keepends=True)[:7]))
+    images = OPEN_SETS["frll"].build(folder, source).images
+    smiling = images["path"].str.contains("_08")
+    assert images[smiling]["tool"].value_counts().equals(images[~smiling]["tool"].value_counts())
+    assert not (smiling & images["path"].str.contains("_03")).any()
+    assert images.groupby("subject")["split"].nunique().max() == 1
+
+
+def test_fakers_checksums_match(shared):
+    assert (
+        len(list(download(OPEN_SETS["faker"].source, str(shared / "faces")).rglob("*.jpg"))) == 200
+    )
 
 
 def test_minors_are_never_downloaded():

@@ -56,7 +56,7 @@ def test_class_folders(tmp_path, touch_images):
         [wanted[0], True, "test"],
         [wanted[1], False, "train"],
     ]
-    assert dataset.ignored == ["other/3.png"]
+    assert list(dataset.ignored.values()) == [["other/3.png"]]
 
 
 @pytest.mark.parametrize("name", ["../x", "a b", "demo-frgc", ""])

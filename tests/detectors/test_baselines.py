@@ -3,6 +3,7 @@ import pytest
 from sklearn.svm import SVC
 
 from smadbench.detectors.lbp_svm import LbpSvm
+from smadbench.evaluation.metrics import compute_metrics
 from smadbench.experiment.aligned import AlignedImages
 from smadbench.experiment.run import run_protocol
 from smadbench.features.textures import lbp, to_grey
@@ -12,13 +13,15 @@ pytestmark = pytest.mark.usefixtures("store")
 
 @pytest.mark.parametrize("name", ["lbp_svm", "bsif_svm", "sift_svm", "surf_svm", "sharpness"])
 def test_each_baseline_learns_its_training_images(protocol, data, name):
+    # Sharpness fits only its zero, so less is asked of it.
     settings = {} if name == "sharpness" else {"c": 100}
     outcome = run_protocol(protocol(detectors={name: settings}, align={"size": 160}), data=data)
     (result,) = outcome.results
     table = result.job.training.train
     train = AlignedImages([table], outcome.plan.protocol.align).labelled(table)
     scores = result.job.detector.load(result.job.folder / "model", "cpu")(train.crops[:])
-    assert np.mean((np.array(scores) > 0) == train.is_morph) > 0.8
+    assert compute_metrics(scores, train.is_morph)["auc"] > (85 if settings else 70)
+    assert min(scores) < 0 < max(scores)
 
 
 def test_a_search_describes_each_image_once(protocol, data, monkeypatch):

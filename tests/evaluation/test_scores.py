@@ -77,3 +77,35 @@ def test_a_tool_is_judged_against_all_bona_fide_and_a_processing_against_its_own
         "b": 50,
     }
     assert [r.metrics["auc"] for r in report.groups["processing"].values()] == [100, 100]
+
+
+NIST = (
+    "image isMorph score returnCode\n/x/m/a b.png 0 0.25 0\n/x/b/a b.png 1 0.5 0\n/x/c.png 0 -1 4\n"
+)
+
+
+def test_nist_scores_take_their_truth_from_a_manifest(file, tmp_path):
+    truth = tmp_path / "truth.csv"
+    truth.write_text("path,label\nb\\a b.png,bonafide\nm/a b.png,morph\nc.png,morph\n")
+    scores = read_scores(file(NIST), labels=truth)
+    np.testing.assert_array_equal(scores.values, [0.5, 0.25, np.nan])
+    assert scores.is_morph.tolist() == [False, True, True]
+    with pytest.raises(UserError, match="--labels"):
+        read_scores(file(NIST))
+    for text, message in (
+        (NIST.rpartition("/x/c")[0], r"no score for 1 images .*c\.png"),
+        (NIST + "/x/c.png 0 1 0\n", "line 5: .* scored twice"),
+        (NIST + "d.png 0 1 0\n", r"line 5: 'd\.png' is not in"),
+    ):
+        with pytest.raises(UserError, match=message):
+            read_scores(file(text), labels=truth)
+
+
+@pytest.mark.parametrize("line", ["{}", "a.png b.png {}", "img1.png,{}", "a;{}"])
+def test_one_file_per_class(tmp_path, line):
+    for name, scores in (("genuine", [0.9, 0.4]), ("morphs", [0.5, 0.1])):
+        text = "".join(f"{line.format(score)}\n" for score in scores)
+        (tmp_path / name).write_text(text.replace(".", ",") if ";" in line else text)
+    assert evaluate_file("genuine", "bonafide", morphs=tmp_path / "morphs").metrics["auc"] == 75
+    with pytest.raises(UserError, match="--higher"):
+        evaluate_file("genuine", morphs=tmp_path / "morphs")

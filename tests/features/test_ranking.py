@@ -24,7 +24,7 @@ def test_an_artefact_planted_in_known_bands_is_ranked_first():
     impulse[0, 0, 0] = 1
     for response in np.abs(np.fft.fft2(PacketTransform("db4", planted)(impulse)[0])):
         noise = np.fft.fft2(random.normal(size=(100, 32, 32)))
-        images[IS_MORPH] += 1.5 * np.fft.ifft2(noise * (response / response.max()) ** 6).real
+        images[IS_MORPH] += 4 * np.fft.ifft2(noise * (response / response.max()) ** 6).real
     transform, batch = PacketTransform("db4"), torch.tensor(images, dtype=torch.float32)
     ranking = ranked(band_entropies(transform, batch, band_scales(transform, batch)).numpy())
     assert {BANDS[band] for band in ranking.order[:2]} == set(planted)

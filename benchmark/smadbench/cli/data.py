@@ -1,17 +1,22 @@
 """`smadbench data`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from smadbench.cli.options import MorphLabel
-from smadbench.cli.show import show, show_table
+from smadbench.cli.options import AsJson, MorphLabel
+from smadbench.cli.show import show, show_json, show_table
 from smadbench.errors import some
 
 if TYPE_CHECKING:
     from smadbench.data.dataset import Dataset
+
+Redistributable = Annotated[
+    bool, Option("--redistributable", help="Its licence lets you publish its faces.")
+]
 
 app = Typer(help="Register and build data sets.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -19,14 +24,23 @@ app = Typer(help="Register and build data sets.", no_args_is_help=True, rich_mar
 @app.command()
 def add(
     name: Annotated[str, Argument(help="What protocols will call it.")],
-    path: Annotated[Path, Argument(help="A manifest, or a folder with bonafide/ and morph/.")],
+    path: Annotated[Path, Argument(help="An unpacked data set, class folders or a manifest.")],
     morph_label: MorphLabel = None,
+    mappings: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="FOLDER=MEANING",
+            help="bonafide, morph, morph:TOOL, processing:NAME or ignore. Repeatable.",
+        ),
+    ] = None,
+    aligned: Annotated[
+        bool, Option("--aligned", help="The images are face crops already.")
+    ] = False,
     subject_prefix: Annotated[
         str, Option(help="Put before each subject id, to tell its people from another set's.")
     ] = "",
-    redistributable: Annotated[
-        bool, Option("--redistributable", help="Its licence lets you publish its faces.")
-    ] = False,
+    redistributable: Redistributable = False,
 ) -> None:
     """Register a data set. Its images stay where they are."""
     from smadbench.data.dataset import has_subject_ids
@@ -36,16 +50,13 @@ def add(
         name,
         path,
         morph_label=morph_label,
+        mappings=mappings or (),
+        aligned=aligned,
         subject_prefix=subject_prefix,
         redistributable=redistributable,
     )
-    _show_datasets([dataset])
-    for column in ("tool", "processing", "split"):
-        counts = dataset.images[column].value_counts().drop("", errors="ignore").sort_index()
-        if len(counts):
-            show(f"By {column}: {some((f'{k} {n:,}' for k, n in counts.items()), 12)}")
-    if dataset.ignored:
-        show(f"Ignored {len(dataset.ignored):,} files: {some(dataset.ignored)}")
+    show(f"Layout: {dataset.layout}")
+    _show_contents(dataset)
     if not has_subject_ids(dataset.images):
         show(
             "Some images lack subject ids, so results will be marked 'image-level, leakage "
@@ -68,6 +79,54 @@ def fetch(
     _show_datasets(fetch_datasets(names, mirror))
 
 
+@app.command()
+def morph(
+    name: Annotated[str, Argument(help="What protocols will call the new set.")],
+    source: Annotated[Path, Argument(help="A folder of portraits, or a manifest of them.")],
+    pairs: Annotated[str, Option(help="lookalike, random, or a file of pairs.")] = "lookalike",
+    rounds: Annotated[int, Option(min=1, max=100, help="Pairs per portrait.")] = 1,
+    blend: Annotated[float, Option(help="The second contributor's share.")] = 0.5,
+    tools: Annotated[
+        list[str] | None, Option("--tool", help="blend, splice or retouch. Repeatable.")
+    ] = None,
+    redistributable: Redistributable = False,
+) -> None:
+    """Build a labelled data set from portraits, by morphing pairs of them."""
+    from smadbench.data.portraits import morph_dataset
+    from smadbench.imaging.morph import TOOLS
+
+    dataset = morph_dataset(
+        name,
+        source,
+        pairs=pairs,
+        rounds=rounds,
+        blend=blend,
+        tools=tools or TOOLS,
+        redistributable=redistributable,
+    )
+    _show_contents(dataset)
+
+
+@app.command()
+def audit(
+    names: Annotated[list[str], Argument(help="Registered sets, checked also against each other.")],
+    crop_size: Annotated[int, Option(min=32, max=1024, help="Your protocols' align.size.")] = 369,
+    as_json: AsJson = False,
+) -> None:
+    """Look for duplicates, leaks and shortcuts that would make results misleading."""
+    from smadbench.data.audit import audit_datasets
+
+    found = audit_datasets(names, crop_size)
+    if as_json:
+        show_json(asdict(found))
+        return
+    if rates := found.shortcuts:
+        columns = {name: [f"{rate:.1f}" for rate in own.values()] for name, own in rates.items()}
+        title = "D-EER (%) from one property alone; 50 is harmless"
+        show_table(title, {"Property": list(next(iter(rates.values()))), **columns})
+    show("\n".join(f"- {finding.message}" for finding in found.findings) or "No findings.")
+
+
 @app.command("list")
 def list_all() -> None:
     """List the registered data sets."""
@@ -86,6 +145,16 @@ def remove(name: str) -> None:
 
     remove_dataset(name)
     show(f"Removed {name}.")
+
+
+def _show_contents(dataset: "Dataset") -> None:
+    _show_datasets([dataset])
+    for column in ("tool", "processing", "split"):
+        counts = dataset.images[column].value_counts().drop("", errors="ignore").sort_index()
+        if len(counts):
+            show(f"By {column}: {some((f'{k} {n:,}' for k, n in counts.items()), 12)}")
+    for reason, paths in dataset.ignored.items():
+        show(f"Ignored {len(paths):,} files ({some(paths, 2)}): {reason}.")
 
 
 def _show_datasets(datasets: Sequence["Dataset"]) -> None:

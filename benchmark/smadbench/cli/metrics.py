@@ -21,6 +21,12 @@ def metrics(
         Higher | None, Option(case_sensitive=False, help="The class that scores higher.")
     ] = None,
     morph_label: MorphLabel = None,
+    labels: Annotated[
+        Path | None, Option(metavar="MANIFEST", help="The truth, for a file without labels.")
+    ] = None,
+    morphs: Annotated[
+        Path | None, Option(metavar="FILE", help="The morphs' scores, if FILE has only bona fide.")
+    ] = None,
     draws: Annotated[int, Option(min=0, help="Bootstrap draws; 0 for no intervals.")] = 1000,
     as_json: AsJson = False,
 ) -> None:
@@ -28,7 +34,9 @@ def metrics(
     from smadbench.evaluation.metrics import LABELS
     from smadbench.evaluation.report import evaluate_file
 
-    report = evaluate_file(file, higher.value if higher else None, morph_label, draws)
+    report = evaluate_file(
+        file, higher.value if higher else None, morph_label, draws, labels=labels, morphs=morphs
+    )
     if as_json:
         show_json(report.as_json())
     else:

@@ -29,10 +29,11 @@ def run(
     if as_json:
         show_json(outcome.as_json())
     elif outcome.results:
-        table = outcome.table
-        show("")
-        show_table(table.title, table.columns)
-        show("\n".join(["", *(note for note in table.notes if note != DEMO_NOTICE)]))
+        tables = outcome.tables
+        for table in tables:
+            show("")
+            show_table(table.title, table.columns)
+        show("\n".join(["", *(note for note in tables[0].notes if note != DEMO_NOTICE)]))
     for failure in outcome.failures:
         show(f"Failed: {failure}", "red", stderr=True)
     show(f"Trained {len(outcome.fitted)} jobs in {outcome.seconds:.0f} s.", stderr=as_json)

@@ -1,14 +1,26 @@
 """A data set: labelled image files under one folder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 OPTIONAL = ("subject", "subject2", "tool", "processing", "split", "landmarks")
 # Columns that the harness adds. A manifest's own columns of these names are renamed.
-RESERVED = ("is_morph", "dataset", "file", "digest", "crop", "failure", "score")
+RESERVED = (
+    "is_morph",
+    "dataset",
+    "file",
+    "digest",
+    "crop",
+    "failure",
+    "score",
+    "side",
+    "condition",
+)
+ALIGNED = "aligned"
+"""In place of landmarks: the image is already a face crop, and is only resized."""
 
 
 @dataclass(frozen=True)
@@ -17,8 +29,9 @@ class Dataset:
     root: Path
     images: pd.DataFrame
     """One row per image: `path` (relative to the root), `is_morph`, and text columns."""
-    ignored: Sequence[str] = ()
-    """Files that were found in the folder and are not part of the set."""
+    ignored: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Files that were found in the folder and are not part of the set, by the reason."""
+    layout: str = "manifest"
     redistributable: bool = False
     credit: str = ""
     recipe: str = ""

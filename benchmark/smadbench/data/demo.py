@@ -1,14 +1,16 @@
 """Generated stand-ins for licensed data sets."""
 
+from dataclasses import replace
 from functools import partial
 
 from smadbench.data import render
 from smadbench.data.dataset import Dataset
-from smadbench.data.morph_set import Recipe, Sitter, build_morph_set
+from smadbench.data.morph_set import build_morph_set
+from smadbench.data.pairing import Sitter, cast_in_parts, ring_pairs
 from smadbench.imaging.morph import Morpher
 from smadbench.storage import file_digest, fingerprint
 
-LICENSED = ("feret", "frgc", "smdd", "visapp17", "lma", "morgan")
+LICENSED = ("feret", "frgc", "smdd", "visapp17", "lma", "morgan", "frll_morphs", "mad22")
 PEOPLE = 50
 
 
@@ -16,15 +18,16 @@ def stand_in(name: str, people: int = PEOPLE) -> Dataset:
     """The set `demo-NAME`: its own rendered people, seen through its own camera."""
     seed = int(fingerprint(name), 16)
     camera = render.Camera.random(seed)
+    names = [f"{name}-{number:03}" for number in range(1, people + 1)]
     sitters = [
-        Sitter(f"{name}-{number:03}", partial(render.render, seed + number, camera))
-        for number in range(1, people + 1)
+        Sitter(n, n, partial(render.render, seed + at, camera)) for at, n in enumerate(names, 1)
     ]
-    recipe = Recipe(
-        sources=file_digest(render.__file__),
-        morpher=Morpher(render.EYE_DISTANCE, render.FACE),
-        rounds=1,
-        quality=camera.quality,
-        five_points=render.FIVE_POINTS,
+    morpher = Morpher(render.EYE_DISTANCE, tools=("blend", "splice"))
+    built = build_morph_set(
+        f"demo-{name}",
+        [file_digest(render.__file__), name, people],
+        lambda: (cast_in_parts(sitters, ring_pairs, rounds=1), morpher),
+        camera.quality,
+        keep_landmarks=True,
     )
-    return build_morph_set(f"demo-{name}", sitters, recipe)
+    return replace(built, redistributable=True)

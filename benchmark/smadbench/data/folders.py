@@ -1,39 +1,61 @@
 """Data sets whose folders give the labels."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from smadbench.data.dataset import Dataset, image_table
-from smadbench.data.manifest import SPLITS
-from smadbench.errors import UserError, some
+from smadbench.data.layouts import Facts, folder_facts, is_turned_away, recognise
+from smadbench.errors import UserError, nearest, some
 from smadbench.imaging.files import SUFFIXES
 from smadbench.tables import is_morph_word
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
+_HOW_TO_MAP = (
+    "Say what a folder holds with --map FOLDER=bonafide, --map FOLDER=morph:TOOL, "
+    "--map FOLDER=processing:NAME or --map FOLDER=ignore"
+)
 
 
-def read_class_folders(name: str, root: Path) -> Dataset:
-    """Images under `bonafide/` and `morph/`, at any depth, perhaps inside `train/` and so on."""
-    rows, ignored = [], []
-    for folders, files in walk(root):
-        labels = [flag for folder in folders if (flag := is_morph_word(folder)) is not None]
-        splits = [SPLITS[folder.lower()] for folder in folders if folder.lower() in SPLITS]
+def read_folders(name: str, root: Path, mappings: Sequence[str] = ()) -> Dataset:
+    """Reads a known layout or class folders. Each mapping, `FOLDER=MEANING`, overrides a name."""
+    root = root.absolute()
+    own = root.resolve().name.lower()
+    tree = [(parts, files) for parts, files in walk(root) if files]
+    layout = recognise([f"/{'/'.join((own, *p, file))}".lower() for p, fs in tree for file in fs])
+    mapped = _parse(mappings, {own, *(part.lower() for parts, _ in tree for part in parts)})
+    rows, ignored = [], defaultdict(list)
+    for parts, files in tree:
+        facts: Facts = {}
+        # The set's own folder counts only where nothing inside it says more.
+        for folder in map(str.lower, parts or (own,)):
+            facts |= mapped[folder] if folder in mapped else folder_facts(layout, folder)
+        facts = mapped.get(own, {}) | facts
         for file in files:
-            path = "/".join((*folders, file))
-            if labels and file.lower().endswith(SUFFIXES):
-                rows.append((path, labels[-1], splits[-1] if splits else ""))
+            path = "/".join((*parts, file))
+            if not file.lower().endswith(SUFFIXES):
+                ignored["not images"].append(path)
+            elif "ignore" in facts or "label" not in facts:
+                ignored[facts.get("ignore", f"in no known class. {_HOW_TO_MAP}")].append(path)
+            elif is_turned_away(layout, file.lower()):
+                ignored["not frontal"].append(path)
             else:
-                ignored.append(path)
+                is_morph = facts["label"] == "morph"
+                first, second, *_ = [*layout.subjects(file.lower()), "", ""]
+                tool = facts.get("tool", "") if is_morph else ""
+                extras = (facts.get("processing", ""), facts.get("split", ""))
+                rows.append((path, is_morph, first, second if is_morph else "", tool, *extras))
     if not rows:
-        found = sorted({path.split("/")[0] for path in ignored})
+        found = sorted({"/".join(parts) for parts, _ in tree if parts})
         raise UserError(
-            f"{root} has no images in folders named bonafide or morph"
-            f"{f' (it holds {some(found)})' if found else ''}. "
-            "Rename the folders, or add a manifest.csv with the columns path and label."
+            f"{root} is in no layout that smadbench knows"
+            f"{f' (its folders are {some(found)})' if found else ''}. "
+            f"{_HOW_TO_MAP}; or add a manifest.csv with the columns path and label."
         )
-    columns = dict(zip(("path", "is_morph", "split"), zip(*rows, strict=True), strict=True))
-    return Dataset(name, root.absolute(), image_table(columns), ignored)
+    names = ("path", "is_morph", "subject", "subject2", "tool", "processing", "split")
+    images = image_table(dict(zip(names, zip(*rows, strict=True), strict=True)))
+    return Dataset(name, root, images, dict(ignored), layout.name)
 
 
 def walk(root: Path) -> Iterator[tuple[tuple[str, ...], list[str]]]:
@@ -49,3 +71,22 @@ def walk(root: Path) -> Iterator[tuple[tuple[str, ...], list[str]]]:
 
 def _wanted(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in _LITTER
+
+
+def _parse(mappings: Sequence[str], folders: set[str]) -> dict[str, Facts]:
+    mapped: dict[str, Facts] = defaultdict(dict)
+    for text in mappings:
+        folder, _, meaning = (part.strip(" /\\").lower() for part in text.rpartition("="))
+        kind, _, detail = meaning.partition(":")
+        if (is_morph := is_morph_word(kind)) is not None:
+            facts = {"label": "morph" if is_morph else "bonafide", "tool": detail}
+        elif kind == "processing" and detail:
+            facts = {"processing": detail}
+        elif kind == "ignore":
+            facts = {"ignore": "as --map asks"}
+        else:
+            raise UserError(f"--map {text}: that is not a mapping. {_HOW_TO_MAP}.")
+        if folder not in folders:
+            raise UserError(f"--map {text}: no folder has that name. {nearest(folder, folders)}")
+        mapped[folder] |= facts
+    return dict(mapped)

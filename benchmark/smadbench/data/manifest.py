@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from smadbench.data.dataset import RESERVED, Dataset, image_table
+from smadbench.data.dataset import ALIGNED, RESERVED, Dataset, image_table
 from smadbench.errors import nearest
 from smadbench.imaging.warp import Points
 from smadbench.tables import Table, parse_table, read_text
 
-SPLITS = {
+_SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "eval"), "test"),
@@ -37,7 +37,7 @@ def read_manifest(name: str, path: Path, morph_label: str | None = None) -> Data
     if "split" in columns:
         columns["split"] = [_split(table, row) for row in range(len(paths))]
     for row, text in enumerate(columns.get("landmarks", [])):
-        if text and parse_landmarks(text) is None:
+        if text and text != ALIGNED and parse_landmarks(text) is None:
             raise table.error(row, "landmarks must be five distinct x y pairs: ten numbers.")
     flags = table.morph_flags(morph_label)
     return Dataset(name, root, image_table({**columns, "path": paths, "is_morph": flags}))
@@ -54,10 +54,10 @@ def parse_landmarks(text: str) -> Points | None:
 
 def _split(table: Table, row: int) -> str:
     text = table.columns["split"][row]
-    if text.lower() not in SPLITS:
+    if text.lower() not in _SPLITS:
         hint = nearest(text, ("train", "validation", "test"))
         raise table.error(row, f"'{text}' is not a split. {hint}")
-    return SPLITS[text.lower()]
+    return _SPLITS[text.lower()]
 
 
 def _paths(table: Table) -> tuple[Path, list[str]]:

@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
-from smadbench.data.dataset import Dataset, image_table
+from smadbench.data.dataset import Dataset
 from smadbench.data.download import Source, download
-from smadbench.data.morph_set import Recipe, Sitter, build_morph_set
+from smadbench.data.layouts import known_subject
+from smadbench.data.morph_set import build_morph_set
+from smadbench.data.pairing import Casting, Sitter, cast_in_parts, ring_pairs
+from smadbench.data.portraits import EYE_DISTANCE, build_from_portraits, find_sitters
 from smadbench.data.registry import open_dataset, register, registered_names
 from smadbench.errors import UserError, nearest
 from smadbench.imaging.files import read_image
-from smadbench.imaging.morph import Morpher, Portrait
+from smadbench.imaging.landmarks import Portrait, from_file
+from smadbench.imaging.morph import Morpher
 from smadbench.progress import say
-from smadbench.storage import fingerprint
 from smadbench.tables import parse_table, read_text
 
 _WEBMORPH = (
@@ -26,8 +29,6 @@ _FAKER = (
     "https://raw.githubusercontent.com/faker-js/assets-person-portrait/"
     "63aef57b5a839aebe3ad913ec7c76469aabbb6c5/"
 )
-# The brows, cheeks and jaw in WebMorph's 189-point template.
-_MORPHER = Morpher(144, (*range(71, 83), *range(109, 115), *range(125, 134)))
 
 
 @dataclass(frozen=True)
@@ -58,43 +59,46 @@ def fetch_datasets(names: Sequence[str], mirror: str | None = None) -> list[Data
 
 
 def read_portrait(image: Path) -> Portrait:
-    """An image with its WebMorph `.tem` file: a count, then that many `x y` lines."""
-    count, *numbers = image.with_suffix(".tem").read_text().split()
-    return Portrait(read_image(image), np.array(numbers[: 2 * int(count)], float).reshape(-1, 2))
+    """An image with its WebMorph `.tem` file."""
+    return from_file(read_image(image), image.with_suffix(".tem"))
 
 
 def _london(folder: Path, source: Source) -> Dataset:
-    info = folder / "london_info.csv"
-    table = parse_table(info, read_text(info), ("face_id",)).columns
-    sitters = [
-        Sitter(
-            f"london-{face}",
-            partial(read_portrait, folder / f"neutral_front/{face}_03.jpg"),
-            gender,
-            ethnicity,
-        )
-        for face, gender, ethnicity in zip(
-            table["face_id"], table["face_gender"], table["face_eth"], strict=True
-        )
-    ]
-    return build_morph_set("frll", sitters, Recipe(fingerprint(source.files), _MORPHER, rounds=1))
+    def prepare() -> tuple[Casting, Morpher]:
+        info = folder / "london_info.csv"
+        table = parse_table(info, read_text(info), ("face_id",)).columns
+        people = list(zip(table["face_id"], table["face_gender"], table["face_eth"], strict=True))
+        # The smiling portraits have no landmark files, so they are morphed among themselves.
+        paths = [f"{face}_08.jpg" for face, _, _ in people]
+        files = [str(folder / "smiling_front" / path) for path in paths]
+        subjects = [known_subject(path) for path in paths]
+        images = pd.DataFrame({"path": paths, "subject": subjects, "file": files})
+        smiling, _ = find_sitters(images, use_files=False)
+        sitters = []
+        for (face, gender, kind), subject, smile in zip(
+            people, subjects, smiling.values(), strict=True
+        ):
+            load = partial(read_portrait, folder / f"neutral_front/{face}_03.jpg")
+            sitters.append(Sitter(f"{face}_03", subject, load, f"neutral {gender}", kind))
+            sitters += [replace(smile, group=f"smiling {gender}", kind=kind)] if smile else []
+        return cast_in_parts(sitters, ring_pairs, rounds=1), Morpher(EYE_DISTANCE)
+
+    return build_morph_set("frll", source.files, prepare)
 
 
 def _canada(folder: Path, source: Source) -> Dataset:
     # A file name's last letter is the gender.
     sitters = [
-        Sitter(f"canada-{name[:4]}", partial(read_portrait, folder / name), name[3])
+        Sitter(name[:4], f"canada-{name[:4]}", partial(read_portrait, folder / name), name[3])
         for name in source.files
         if name.endswith(".jpg")
     ]
-    return build_morph_set("canada", sitters, Recipe(fingerprint(source.files), _MORPHER, rounds=2))
+    casting = cast_in_parts(sitters, ring_pairs, rounds=2)
+    return build_morph_set("canada", source.files, lambda: (casting, Morpher(EYE_DISTANCE)))
 
 
 def _faker(folder: Path, source: Source) -> Dataset:
-    paths = list(source.files)
-    subjects = [f"faker-{path.split('/')[0]}-{Path(path).stem}" for path in paths]
-    images = image_table({"path": paths, "is_morph": [False] * len(paths), "subject": subjects})
-    return Dataset("faker", folder, images)
+    return build_from_portraits("faker", folder)
 
 
 OPEN_SETS = {

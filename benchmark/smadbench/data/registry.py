@@ -1,26 +1,31 @@
 """The data sets that this machine knows by name. Their images stay where they are."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from smadbench.data.dataset import Dataset, image_table
-from smadbench.data.folders import read_class_folders
+from smadbench.data.dataset import ALIGNED, Dataset, image_table
+from smadbench.data.folders import read_folders
 from smadbench.data.manifest import read_manifest
 from smadbench.errors import UserError, nearest
 from smadbench.storage import home, read_record, write_record
 
 
-def read_dataset(name: str, path: Path, morph_label: str | None = None) -> Dataset:
-    """A manifest, a folder that holds a `manifest.csv`, or class folders."""
+def read_dataset(
+    name: str, path: Path, morph_label: str | None = None, mappings: Sequence[str] = ()
+) -> Dataset:
+    """A manifest, a folder that holds a `manifest.csv`, a known layout, or class folders."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder.")
     if path.is_dir():
         names = {f"manifest.{ending}" for ending in ("csv", "tsv", "txt")}
         manifests = sorted(file for file in path.iterdir() if file.name.lower() in names)
-        if not manifests:
-            return read_class_folders(name, path)
+        if mappings or not manifests:
+            return read_folders(name, path, mappings)
         path = manifests[0]
+    if mappings:
+        raise UserError(f"--map is for folders, and {path} is a manifest.")
     return read_manifest(name, path, morph_label)
 
 
@@ -29,12 +34,16 @@ def add_dataset(
     path: Path | str,
     *,
     morph_label: str | None = None,
+    mappings: Sequence[str] = (),
     subject_prefix: str = "",
+    aligned: bool = False,
     redistributable: bool = False,
 ) -> Dataset:
     """Registers the data set at `path`, replacing any earlier one of that name."""
-    dataset = read_dataset(checked_name(name), Path(path).expanduser(), morph_label)
+    dataset = read_dataset(checked_name(name), Path(path).expanduser(), morph_label, mappings)
     images = dataset.images
+    if aligned:
+        images["landmarks"] = ALIGNED
     for column in ("subject", "subject2"):
         images.loc[images[column] != "", column] = subject_prefix.lower() + images[column]
     return register(replace(dataset, redistributable=redistributable))
@@ -42,7 +51,7 @@ def add_dataset(
 
 def register(dataset: Dataset) -> Dataset:
     columns = {name: dataset.images[name].tolist() for name in dataset.images}
-    record = vars(dataset) | {"root": str(dataset.root), "images": columns, "ignored": []}
+    record = vars(dataset) | {"root": str(dataset.root), "images": columns, "ignored": {}}
     write_record(_file(dataset.name), record)
     return dataset
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from smadbench.imaging.morph import Portrait
+from smadbench.imaging.landmarks import Portrait
 
 EYE_DISTANCE = 48
-FIVE_POINTS = range(5)
-FACE = range(5, 16)
 
 _SIZE = (280, 232)
 _JAW = np.linspace(0, np.pi, 7)
@@ -71,4 +69,4 @@ def render(seed: int, camera: Camera) -> Portrait:
     light = image * (1 + random.normal(0, 0.06, (*_SIZE, 1))) * camera.tint
     sensed = cv2.GaussianBlur(light, (0, 0), camera.blur)
     noisy = sensed + random.normal(0, camera.noise, sensed.shape)
-    return Portrait(noisy.clip(0, 255).astype(np.uint8), points)
+    return Portrait(noisy.clip(0, 255).astype(np.uint8), points, face=tuple(range(5, 16)))

@@ -58,7 +58,7 @@ def intervals(
     both = 4 / (1 / morphs + 1 / bonafide)
     result = {}
     for (key, value), low, high in zip(curve.metrics().items(), lows, highs, strict=True):
-        floor, ceiling = _wilson(value / 100, sizes.get(key, both))
+        floor, ceiling = wilson(value / 100, sizes.get(key, both))
         result[key] = (min(float(low), floor, value), max(float(high), ceiling, value))
     return result
 
@@ -80,7 +80,8 @@ def subject_draws(subject: Sequence[str], subject2: Sequence[str]) -> Iterator[C
         yield drawn.take(first) * drawn.take(second)
 
 
-def _wilson(rate: float, size: float) -> tuple[float, float]:
+def wilson(rate: float, size: float) -> tuple[float, float]:
+    """The 95% interval, in percent, of a share of `size` independent trials."""
     centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
     half = _Z * (rate * (1 - rate) / size + _Z**2 / (4 * size**2)) ** 0.5 / (1 + _Z**2 / size)
     return 100 * max(centre - half, 0), 100 * min(centre + half, 1)

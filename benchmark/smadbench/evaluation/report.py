@@ -8,7 +8,7 @@ import numpy as np
 
 from smadbench.evaluation.intervals import DRAWS, intervals
 from smadbench.evaluation.metrics import compute_metrics, unsupported
-from smadbench.evaluation.scores import Direction, Scores, read_scores
+from smadbench.evaluation.scores import Direction, Scores, read_class_scores, read_scores
 
 MAX_GROUPS = 30
 _NOT_GROUPS = {"path", "subject", "subject2", "split", "landmarks", "failure"}
@@ -65,9 +65,14 @@ def evaluate_file(
     higher: Direction | None = None,
     morph_label: str | None = None,
     draws: int = DRAWS,
+    *,
+    labels: Path | None = None,
+    morphs: Path | None = None,
 ) -> Report:
-    """The report of a score file: what `smadbench metrics` prints."""
-    return evaluate(read_scores(Path(path), higher, morph_label), draws)
+    """What `smadbench metrics` prints. With `morphs`, `path` holds the bona fide scores only."""
+    if morphs:
+        return evaluate(read_class_scores(Path(path), morphs, higher), draws)
+    return evaluate(read_scores(Path(path), higher, morph_label, labels), draws)
 
 
 def _groups(scores: Scores, draws: int) -> dict[str, dict[str, Report]]:

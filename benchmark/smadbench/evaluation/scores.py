@@ -10,12 +10,12 @@ import numpy as np
 
 from smadbench.errors import UserError
 from smadbench.evaluation.metrics import Flags, Floats
+from smadbench.evaluation.score_formats import bob_table, class_table, nist_table, with_labels
 from smadbench.tables import Table, parse_table, read_text, write_table
 
 Direction = Literal["morph", "bonafide"]
 
 _FAILED = {"", "na", "n/a", "#n/a", "none", "null"}
-_BOB_LINE = re.compile(r"\s*([+-]?1)(?:\s*[,;]\s*|\s+)(\S+)\s*")
 
 
 @dataclass(frozen=True)
@@ -42,43 +42,54 @@ class Scores:
 
 
 def read_scores(
-    path: Path, higher: Direction | None = None, morph_label: str | None = None
+    path: Path,
+    higher: Direction | None = None,
+    morph_label: str | None = None,
+    labels: Path | None = None,
 ) -> Scores:
-    """Reads a score file. A foreign format needs `higher`: direction is never guessed."""
+    """Reads a score file, taking the truth from the manifest `labels` if one is given."""
     text = read_text(path)
-    table = _bob_table(path, text)
-    foreign = table is not None or "prediction_score" in text[:65536].lower()
-    table = table or parse_table(path, text, ("label", "score"))
-    if foreign and higher is None:
+    if table := nist_table(path, text):
+        if labels is None:
+            raise UserError(f"{path} is NIST's format, which has no labels. Add --labels MANIFEST.")
+    elif table := bob_table(path, text):
+        _need_direction(path, higher)
+        if labels:
+            raise UserError(f"{path} has no paths to look up, so leave --labels out.")
+    else:
+        table = parse_table(path, text, ("path" if labels else "label", "score"))
+        if re.search(r"prediction[ _-]score", text[:65536], re.IGNORECASE):
+            _need_direction(path, higher)
+    return _checked(path, [with_labels(table, labels) if labels else table], higher, morph_label)
+
+
+def read_class_scores(bonafide: Path, morph: Path, higher: Direction | None) -> Scores:
+    """Reads one file per class."""
+    _need_direction(bonafide, higher)
+    tables = [class_table(bonafide, "bonafide"), class_table(morph, "morph")]
+    return _checked(bonafide, tables, higher, None)
+
+
+def _need_direction(path: Path, higher: Direction | None) -> None:
+    if higher is None:
         raise UserError(
-            f"{path} is in another project's format. Say which class scores higher with "
-            "--higher morph or --higher bonafide (bob.measure, SMDD and SPL-MAD: bonafide)."
+            f"{path} is in another project's format. Say which class scores higher, with --higher "
+            "bonafide (bob.measure, pyeer, SMDD, MADation, SPL-MAD) or --higher morph (Revelio)."
         )
-    is_morph = np.array(table.morph_flags(morph_label))
+
+
+def _checked(
+    path: Path, tables: list[Table], higher: Direction | None, morph_label: str | None
+) -> Scores:
+    is_morph = np.concatenate([table.morph_flags(morph_label) for table in tables])
     if is_morph.all() or not is_morph.any():
         absent = "bona fide images" if is_morph.all() else "morphs"
         raise UserError(f"{path} has no {absent}. Error rates need both classes.")
-    values = _numbers(table)
+    values = np.concatenate([_numbers(table) for table in tables])
     if np.isnan(values).all():
         raise UserError(f"{path}: every score is missing.")
-    columns = {k: v for k, v in table.columns.items() if k not in ("label", "score")}
+    columns = {k: v for k, v in tables[0].columns.items() if k not in ("label", "score")}
     return Scores(-values if higher == "bonafide" else values, is_morph, columns)
-
-
-def _bob_table(path: Path, text: str) -> Table | None:
-    """bob.measure's two columns without a header: 1 (bona fide) or -1, then the score."""
-    rows: list[tuple[int, str, str]] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if match := _BOB_LINE.fullmatch(line):
-            rows.append((number, "morph" if match[1] == "-1" else "bonafide", match[2]))
-        elif line.strip() and not line.startswith("#"):
-            if not rows:
-                return None
-            raise UserError(f"{path}, line {number}: expected 1 or -1, then a score.")
-    if not rows:
-        return None
-    lines, labels, scores = zip(*rows, strict=True)
-    return Table(path, {"label": list(labels), "score": list(scores)}, list(lines))
 
 
 def _numbers(table: Table) -> Floats:

@@ -40,6 +40,11 @@ class AlignedImages:
         """Each image's row in the store, or -1."""
         return np.array([self._rows[key] for key in _keys(images)], dtype=np.int64)
 
+    def rows_under(self, images: pd.DataFrame, condition: str) -> NDArray[np.int64]:
+        """The same, for the images under a test condition."""
+        changed = self.store.align(images, f"Applying {condition}", condition)
+        return changed["crop"].to_numpy(dtype=np.int64)
+
     def failures(self, images: pd.DataFrame) -> list[str]:
         """Why each image has no crop; empty where it has one."""
         return [self._failures.get(key, "") for key in _keys(images)]

@@ -11,6 +11,7 @@ import pandas as pd
 from smadbench.data.dataset import Dataset, class_counts, has_subject_ids
 from smadbench.data.digests import located
 from smadbench.data.split import Split, overlap, related_sets, split_by_subject
+from smadbench.imaging import conditions
 from smadbench.protocol import LoadedProtocol, Step
 from smadbench.protocol.document import Key
 from smadbench.storage import fingerprint
@@ -56,6 +57,7 @@ class TestSet:
 
     name: str
     images: pd.DataFrame
+    conditions: tuple[str, ...]
     fingerprint: str
     """Results may be compared only if they share this."""
 
@@ -142,7 +144,9 @@ def _test_set(
     identity = (recipe + images["path"]).where(recipe != "", images["digest"])
     ordered = images.assign(identity=identity).sort_values(["identity", "is_morph"])
     content = _content(ordered, ("identity", "is_morph"))
-    return TestSet(name, images.reset_index(drop=True), fingerprint(METRIC_DEFINITIONS, content))
+    named = tuple(dict.fromkeys(loaded.protocol.conditions))
+    key = fingerprint(METRIC_DEFINITIONS, content, [(c, conditions.METHOD) for c in sorted(named)])
+    return TestSet(name, images.reset_index(drop=True), named, key)
 
 
 def _steps(

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from smadbench.data.audit import Audit
 from smadbench.data.dataset import class_counts
 from smadbench.evaluation.metrics import BPCER_POINTS, LABELS, det_curve
 from smadbench.evaluation.plots import det_figure
@@ -26,7 +28,7 @@ from smadbench.experiment.table import (
     job_name,
     markdown_text,
     mean_d_eer,
-    result_table,
+    result_tables,
     settings_text,
 )
 from smadbench.protocol import Range
@@ -39,15 +41,14 @@ _RULES = {"d_eer": "lowest validation D-EER", "auc": "highest validation AUC"}
 
 
 class Publisher:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, audit: Audit, tracker: Tracker) -> None:
+        self._plan, self._audit, self.tracker = plan, audit, tracker
         self._notice = f"**{DEMO_NOTICE}**\n\n" if plan.is_demo else ""
         self._tags = {
             "protocol": plan.name,
             "demo": str(plan.is_demo).lower(),
             "selection": f"{_RULES[plan.protocol.tuning.select]}, then lowest validation loss",
         }
-        self.tracker = Tracker()
         description = DEMO_NOTICE if plan.is_demo else plan.protocol.description
         self._description = markdown_text(description)
         self.tracker.use_experiment(plan.name, self._description)
@@ -92,21 +93,19 @@ class Publisher:
 
     def summary(self, results: Sequence[Result]) -> str:
         plan = self._plan
-        table = result_table(plan, results)
+        text = "\n".join(table.markdown() for table in result_tables(plan, results, self._audit))
 
         def write(folder: Path) -> None:
-            (folder / "table.md").write_text(table.markdown(), encoding="utf-8")
+            (folder / "table.md").write_text(text, encoding="utf-8")
             rows = pd.DataFrame([_flat(result) for result in results])
             write_table(folder / "table.csv", {str(k): rows[k].tolist() for k in rows})
             figures.all_det_figure(plan, results).savefig(folder / "det.png", dpi=120)
             if plan.protocol.synthetic:
                 figures.share_figure(plan, results).savefig(folder / "d_eer_by_share.png", dpi=120)
-            self._write_protocol(folder)
+            self._write_context(folder)
 
         means = {metric_key("mean_d_eer", name): v for name, v in mean_d_eer(results).items()}
-        record = RunRecord(
-            "summary", "summary", table.markdown(), {}, self._tags, means, write_artifacts=write
-        )
+        record = RunRecord("summary", "summary", text, {}, self._tags, means, write_artifacts=write)
         key = fingerprint("summary", [result.run_id for result in results])
         run_id = self.tracker.log_once(key, lambda: record)
         files = {"Table": "table.md", "DET plot": "det.png"}
@@ -146,7 +145,7 @@ class Publisher:
             **_validation_metrics(state.validation),
             "train_images_per_second": state.images_per_second,
             "time/fit_seconds": state.seconds,
-            "time/scoring_seconds": result.scoring_seconds,
+            "time/scoring_seconds": result.tested[""].seconds,
             "count/trained": state.train_images,
             "count/skipped": skipped,
             "count/straddling": training.straddling,
@@ -158,7 +157,7 @@ class Publisher:
         metrics |= {metric_key("detector", name): v for name, v in state.attached.items()}
         for key, (low, high) in report.intervals.items():
             metrics |= {f"ci/{key}_low": low, f"ci/{key}_high": high}
-        for point, errors in result.errors_at_thresholds.items():
+        for point, errors in result.errors_at_thresholds().items():
             metrics |= {f"at_val_{point}/{key}": value for key, value in errors.items()}
             metrics[f"at_val_{point}/threshold"] = state.thresholds[point]
         for column, groups in report.groups.items():
@@ -166,6 +165,11 @@ class Publisher:
                 metrics |= {
                     metric_key(f"by_{column}", value, k): group.metrics[k] for k in _HEADLINE
                 }
+        for condition in result.test.conditions:
+            values = {key: result.tested[condition].report.metrics[key] for key in _HEADLINE}
+            errors = result.errors_at_thresholds(condition)["d_eer"]
+            values |= {f"{key}_at_val_d_eer": value for key, value in errors.items()}
+            metrics |= {metric_key("by_condition", condition, k): v for k, v in values.items()}
         if result.best_epoch is not None:
             metrics["val/best_epoch"] = result.best_epoch
         # As a series over whole MACER percentages, the UI can overlay the curves of any runs.
@@ -174,17 +178,23 @@ class Publisher:
 
         def write(folder: Path) -> None:
             panel = f"{training.name} → {result.test.name}"
-            det_figure(plan.name, {panel: {name: curve}}).savefig(folder / "det.png", dpi=120)
+            curves = {name: curve} | {
+                c: det_curve(t.scores.values, t.scores.is_morph)
+                for c, t in result.tested.items()
+                if c
+            }
+            det_figure(plan.name, {panel: curves}).savefig(folder / "det.png", dpi=120)
             points = {"macer": curve.macer.tolist(), "bpcer": curve.bpcer.tolist()}
             write_table(folder / "det.csv", points)
-            result.scores.write(folder / "scores.csv")
+            for condition, tested in result.tested.items():
+                tested.scores.write(folder / f"scores{'-' if condition else ''}{condition}.csv")
             (folder / "report.json").write_text(json.dumps(result.as_json(), indent=1))
             if len(state.history) > 1:
                 figures.learning_figure(name, state).savefig(folder / "learning.png", dpi=100)
             if (job.folder / "figures").exists():
                 shutil.copytree(job.folder / "figures", folder / "figures")
             write_description(folder, result, plan.protocol.align)
-            self._write_protocol(folder)
+            self._write_context(folder)
 
         params = {
             **job.params,
@@ -204,6 +214,7 @@ class Publisher:
             "fingerprint": result.test.fingerprint,
             "leakage": result.leakage,
             "starting_weights": job.detector.starting_weights(),
+            "audit": ", ".join(dict.fromkeys(finding.check for finding in self._audit.findings)),
             "unsupported": ", ".join(report.unsupported),
         }
         note = "".join(f"- **{LABELS[key]}**: {report.text(key)}\n" for key in _HEADLINE)
@@ -232,8 +243,9 @@ class Publisher:
             seconds=state.seconds,
         )
 
-    def _write_protocol(self, folder: Path) -> None:
-        """The protocol as it ran, after `extends`, `--set` and any shrinking."""
+    def _write_context(self, folder: Path) -> None:
+        """The protocol as it ran, after `extends`, `--set` and any shrinking, and its audit."""
+        (folder / "audit.json").write_text(json.dumps(asdict(self._audit), indent=1))
         resolved = self._plan.protocol.model_dump(mode="json", exclude_none=True)
         resolved["detectors"] = {c.name: _entry(c) for c in self._plan.contenders}
         text = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)

@@ -3,14 +3,16 @@
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from smadbench.data.audit import Audit
 from smadbench.errors import UserError
 from smadbench.experiment.aligned import AlignedImages
+from smadbench.experiment.audit import audit_plan
 from smadbench.experiment.contender import Contender, Values
 from smadbench.experiment.job import Epoch, Job, JobState, keep_traceback
 from smadbench.experiment.machine import choose_device
@@ -19,14 +21,16 @@ from smadbench.experiment.portions import TrainingSet
 from smadbench.experiment.publish import Publisher
 from smadbench.experiment.result import Result, score_test_set
 from smadbench.experiment.search import search
-from smadbench.experiment.table import ResultTable, job_name, result_table
+from smadbench.experiment.table import ResultTable, job_name, result_tables
 from smadbench.progress import bar, say
 from smadbench.storage import home
+from smadbench.tracking import Tracker
 
 
 @dataclass
 class Outcome:
     plan: Plan
+    audit: Audit
     results: list[Result] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     fitted: set[str] = field(default_factory=set)
@@ -36,14 +40,15 @@ class Outcome:
     seconds: float = 0
 
     @property
-    def table(self) -> ResultTable:
-        return result_table(self.plan, self.results)
+    def tables(self) -> list[ResultTable]:
+        return result_tables(self.plan, self.results, self.audit)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "protocol": self.plan.name,
             "demo": self.plan.is_demo,
             "results": [result.as_json() for result in self.results],
+            "audit": asdict(self.audit),
             "failures": self.failures,
             "jobs_trained": len(self.fitted),
             "summary_run_id": self.summary_run_id,
@@ -70,10 +75,13 @@ def run_protocol(
 class _Driver:
     def __init__(self, plan: Plan, device: str) -> None:
         self._plan, self._device = plan, device
-        self._outcome = Outcome(plan)
-        self._publisher = Publisher(plan)
+        tracker = Tracker()
         tables = [t for training in plan.trainings for t in (training.train, training.validation)]
         self._images = AlignedImages(tables + [t.images for t in plan.tests], plan.protocol.align)
+        self._outcome = Outcome(plan, audit_plan(plan, self._images))
+        for finding in self._outcome.audit.findings:
+            say(f"Audit: {finding.message}", "yellow")
+        self._publisher = Publisher(plan, self._outcome.audit, tracker)
         self._caches: set[str] = set()
 
     def run(self) -> Outcome:
@@ -143,7 +151,7 @@ class _Driver:
             return
         for test, tested in zip(plan.tests, scored, strict=True):
             result = Result(
-                contender, chosen, job, state, test, *tested, plan.leakage(training, test)
+                contender, chosen, job, state, test, tested, plan.leakage(training, test)
             )
             result.run_id = self._publisher.final(result, self._images)
             self._outcome.results.append(result)

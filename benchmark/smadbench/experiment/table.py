@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from smadbench.data.audit import Audit
 from smadbench.evaluation.metrics import LABELS
 from smadbench.experiment.contender import Contender, Values
 from smadbench.experiment.job import Job
@@ -27,7 +28,16 @@ class ResultTable:
         rows = [list(self.columns), *zip(*self.columns.values(), strict=True)]
         lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in rows]
         lines.insert(1, "|" + " --- |" * len(self.columns))
-        return "\n\n".join(["\n".join(lines), *map(markdown_text, self.notes)]) + "\n"
+        return (
+            "\n\n".join(
+                [
+                    f"**{markdown_text(self.title)}**",
+                    "\n".join(lines),
+                    *map(markdown_text, self.notes),
+                ]
+            )
+            + "\n"
+        )
 
 
 def markdown_text(text: str) -> str:
@@ -66,7 +76,8 @@ def mean_d_eer(results: Sequence[Result]) -> dict[str, float]:
     return {name: fmean(rates) for name, rates in values.items()}
 
 
-def result_table(plan: Plan, results: Sequence[Result]) -> ResultTable:
+def result_tables(plan: Plan, results: Sequence[Result], audit: Audit) -> list[ResultTable]:
+    """The results on clean images and, if the protocol names conditions, under each."""
     trainings = [result.job.training for result in results]
     columns = {"Detector": [result.contender.name for result in results]}
     for heading, cells in (
@@ -78,6 +89,8 @@ def result_table(plan: Plan, results: Sequence[Result]) -> ResultTable:
             columns[heading] = cells
     if plan.protocol.synthetic:
         columns["Step"] = [training.step_label for training in trainings]
+    rows = dict(columns)
+    if plan.protocol.synthetic:
         columns["Added"] = [f"{t.synthetic:,}" if t.synthetic else "-" for t in trainings]
         columns["Total bona fide"] = [f"{training.total_bonafide:,}" for training in trainings]
     columns["Images trained"] = [f"{result.state.train_images:,}" for result in results]
@@ -91,7 +104,14 @@ def result_table(plan: Plan, results: Sequence[Result]) -> ResultTable:
     if any(reported):
         columns["Reported D-EER"] = reported
     title = f"{plan.name}: error rates in percent, with 95% intervals"
-    return ResultTable(title, columns, _notes(plan, results))
+    notes = _notes(plan, results) + [f"Audit: {finding.message}" for finding in audit.findings]
+    tables = [ResultTable(title, columns, notes)]
+    if conditions := plan.tests[0].conditions:
+        for name in ("", *conditions):
+            heading = name.replace("_", " ") or "clean"
+            rows[heading] = [result.tested[name].report.text("d_eer") for result in results]
+        tables.append(ResultTable("D-EER under each test condition", rows, []))
+    return tables
 
 
 def _notes(plan: Plan, results: Sequence[Result]) -> list[str]:

@@ -43,13 +43,20 @@ def shrink(image: Pixels, factor: float) -> tuple[Pixels, Points]:
     return small, np.column_stack([np.diag(new / size), (new / size - 1) / 2])
 
 
-def cut(image: Pixels, matrix: Points, size: int) -> Pixels:
-    """The square that `matrix` maps the image onto, supersampled so that it does not alias."""
+def cut(image: Pixels, matrix: Points, width: int, height: int | None = None) -> Pixels:
+    """The frame that `matrix` maps the image onto, supersampled so that it does not alias."""
+    size = np.array([width, height or width])
     over = min(math.ceil(1 / math.hypot(*matrix[0, :2]) - 1e-6), 16)
     fine = matrix * over
     fine[:, 2] += (over - 1) / 2
-    large = cv2.warpAffine(image, fine, (size * over,) * 2, borderMode=cv2.BORDER_REPLICATE)
-    return cast(Pixels, cv2.resize(large, (size, size), interpolation=cv2.INTER_AREA))
+    large = cv2.warpAffine(image, fine, (size * over).tolist(), borderMode=cv2.BORDER_REPLICATE)
+    return cast(Pixels, cv2.resize(large, size.tolist(), interpolation=cv2.INTER_AREA))
+
+
+def resample(image: Pixels, field: NDArray[np.float32]) -> Pixels:
+    """The image's values at each (x, y) of the field, by cubic interpolation."""
+    x, y = cv2.split(field)
+    return cast(Pixels, cv2.remap(image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
 
 
 class Mesh:
@@ -66,8 +73,8 @@ class Mesh:
         for number, corners in enumerate(np.rint(points[self._triangles] * 16).astype(np.int32)):
             cv2.fillConvexPoly(self._owner, corners, (number,), shift=4)
 
-    def pull(self, image: Pixels, points: Points) -> Pixels:
-        """Resamples `image`, once, so that its `points` land on the mesh's."""
+    def field(self, points: Points) -> NDArray[np.float32]:
+        """Where each pixel comes from in an image whose `points` are to land on the mesh's."""
         affine = (self._to_weights @ points[self._triangles]).astype(np.float32)
         height, width = self._owner.shape
         x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
@@ -75,5 +82,4 @@ class Mesh:
             a.take(self._owner) * x + b.take(self._owner) * y + c.take(self._owner)
             for a, b, c in affine.T
         )
-        warped = cv2.remap(image, across, down, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        return cast(Pixels, warped)
+        return np.dstack([across, down])

@@ -17,6 +17,8 @@ from pydantic import (
     model_validator,
 )
 
+from smadbench.errors import nearest
+
 
 def percent(value: object) -> float | None:
     """The fraction that text such as `10%` or `12,5 %` means; None for anything else."""
@@ -59,6 +61,18 @@ Share = Annotated[float, BeforeValidator(_share), PlainSerializer(percent_text, 
 Name = Annotated[str, _Lower]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Selection = Literal["d_eer", "auc"]
+CONDITIONS = (
+    "jpeg_15kb",
+    "simulated_print_scan_300",
+    "simulated_print_scan_600",
+    "sharpened_morphs",
+)
+
+
+def _condition(name: str) -> str:
+    if name not in CONDITIONS:
+        raise ValueError(f"there is no such condition. {nearest(name, CONDITIONS)}")
+    return name
 
 
 class Section(BaseModel):
@@ -152,6 +166,7 @@ class Protocol(Section):
     split_seed: Seed = 0
     align: Align = Align()
     synthetic: Synthetic | None = None
+    conditions: Annotated[tuple[Annotated[Name, AfterValidator(_condition)], ...], _Listed] = ()
     seeds: Annotated[tuple[Seed, ...], _Listed, _Distinct] = (0,)
     tuning: Tuning = Tuning()
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]

@@ -1,0 +1,129 @@
+"""Who is morphed with whom, inside a fixed partition of the people."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smadbench.errors import UserError, nearest
+from smadbench.imaging.landmarks import Portrait
+from smadbench.storage import fingerprint
+from smadbench.tables import read_text
+
+_VALIDATION = 0.2
+_CANDIDATES = 32
+
+
+@dataclass(frozen=True)
+class Sitter:
+    """One portrait of one person."""
+
+    name: str
+    subject: str
+    load: Callable[[], Portrait]
+    group: str = ""
+    """Only portraits of one group are morphed together."""
+    kind: str = ""
+    """Within a group, `ring_pairs` pairs people of one kind where it can."""
+    look: NDArray[np.float32] | None = field(default=None, compare=False)
+
+
+Pair = tuple[Sitter, Sitter]
+
+
+@dataclass(frozen=True)
+class Casting:
+    sitters: Sequence[Sitter]
+    pairs: Sequence[Pair]
+    parts: dict[str, str]
+    """Each subject's split. Empty if the set has no fixed partition."""
+
+
+def cast_in_parts(
+    sitters: Sequence[Sitter], pair: Callable[[list[Sitter], int], list[Pair]], rounds: int
+) -> Casting:
+    """Partitions the people, then makes about `rounds` pairs per portrait inside each part."""
+    ordered = sorted(sitters, key=lambda s: (s.group, s.kind, fingerprint(s.name, s.subject)))
+    people: dict[str, dict[str, None]] = defaultdict(dict)
+    home_group: dict[str, str] = {}
+    for sitter in ordered:
+        people[home_group.setdefault(sitter.subject, sitter.group)][sitter.subject] = None
+    parts: dict[str, str] = {}
+    for members in people.values():
+        held = max(round(_VALIDATION * len(members)), 2) if len(members) >= 4 else 0
+        picks = {int((at + 0.5) * len(members) / held) for at in range(held)}
+        parts |= {who: "validation" if at in picks else "train" for at, who in enumerate(members)}
+    circles = defaultdict(list)
+    for sitter in ordered:
+        circles[parts[sitter.subject], sitter.group].append(sitter)
+    pairs = [found for circle in circles.values() for found in pair(circle, rounds)]
+    return Casting([sitter for circle in circles.values() for sitter in circle], pairs, parts)
+
+
+def ring_pairs(ring: list[Sitter], rounds: int) -> list[Pair]:
+    """Pairs each portrait with the next few in a fixed shuffle."""
+    pairs: dict[frozenset[str], Pair] = {}
+    for at, first in enumerate(ring):
+        for ahead in range(1, min(rounds + 1, len(ring))):
+            second = ring[(at + ahead) % len(ring)]
+            if first.subject != second.subject:
+                pairs.setdefault(frozenset((first.name, second.name)), (first, second))
+    return list(pairs.values())
+
+
+def lookalike_pairs(sitters: list[Sitter], rounds: int) -> list[Pair]:
+    """Pairs each portrait with its nearest in looks. No average face may serve as everyone's."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if len(sitters) < 2:
+        return []
+    index = NearestNeighbors(n_neighbors=min(_CANDIDATES + rounds, len(sitters) - 1))
+    _, neighbours = index.fit(np.array([sitter.look for sitter in sitters])).kneighbors()
+    pairs: dict[frozenset[str], Pair] = {}
+    used: Counter[str] = Counter()
+    for _ in range(rounds):
+        for first, nearby in zip(sitters, neighbours.tolist(), strict=True):
+            for second in (sitters[at] for at in nearby):
+                key = frozenset((first.name, second.name))
+                if (
+                    key not in pairs
+                    and first.subject != second.subject
+                    and used[second.name] < 2 * rounds
+                ):
+                    pairs[key] = (first, second)
+                    used[second.name] += 1
+                    break
+    return list(pairs.values())
+
+
+def listed_pairs(file: Path, by_path: dict[str, Sitter | None]) -> list[Pair]:
+    """Two file names a line. A pair with a portrait that failed (None) is left out."""
+    spellings: dict[str, set[str]] = defaultdict(set)
+    for path in by_path:
+        for text in (path, Path(path).name, Path(path).stem):
+            spellings[text.lower()].add(path)
+    pairs: dict[tuple[str, ...], Pair] = {}
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        mark = next((mark for mark in "\t;," if mark in line), None)
+        names = [
+            cell.strip(' "').replace("\\", "/") for cell in line.split(mark) if cell.strip(' "')
+        ]
+        found = [spellings.get(name.lower(), set()) for name in names]
+        if not names or (not pairs and number <= 3 and not any(found)):
+            continue  # A blank row, a title or a header.
+        where = f"{file}, line {number}"
+        if len(names) != 2:
+            raise UserError(f"{where}: write two file names, separated by a comma or a space.")
+        for name, paths in zip(names, found, strict=True):
+            if len(paths) != 1:
+                problem = "names several portraits" if paths else "is not among the portraits"
+                raise UserError(f"{where}: '{name}' {problem}. {nearest(name, paths or by_path)}")
+        first, second = (by_path[next(iter(paths))] for paths in found)
+        if first and second:
+            if first.subject == second.subject:
+                raise UserError(f"{where}: both portraits show the same person.")
+            pairs[first.name, second.name] = (first, second)
+    return list(pairs.values())

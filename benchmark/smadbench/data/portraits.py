@@ -1,0 +1,187 @@
+"""`data morph`: a labelled data set from any folder of portraits."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from smadbench.data.dataset import Dataset, image_table
+from smadbench.data.digests import located
+from smadbench.data.folders import walk
+from smadbench.data.layouts import known_subject
+from smadbench.data.manifest import read_manifest
+from smadbench.data.morph_set import build_morph_set
+from smadbench.data.pairing import (
+    Casting,
+    Sitter,
+    cast_in_parts,
+    listed_pairs,
+    lookalike_pairs,
+    ring_pairs,
+)
+from smadbench.data.registry import checked_name, register
+from smadbench.errors import UserError, nearest, some
+from smadbench.imaging.files import SUFFIXES, UnreadableImage, read_image
+from smadbench.imaging.landmarks import Portrait, from_file, from_five_points, landmark_file
+from smadbench.imaging.morph import TOOLS, Morpher
+from smadbench.imaging.warp import Points, cut, similarity
+from smadbench.progress import in_threads, say
+from smadbench.storage import file_digest, fingerprint
+
+EYE_DISTANCE = 144
+"""In the images that we build, unless the portraits are smaller."""
+
+_PAIRINGS = {"lookalike": lookalike_pairs, "random": ring_pairs}
+
+
+def morph_dataset(
+    name: str,
+    source: Path | str,
+    *,
+    pairs: Path | str = "lookalike",
+    rounds: int = 1,
+    blend: float = 0.5,
+    tools: Sequence[str] = TOOLS,
+    redistributable: bool = False,
+) -> Dataset:
+    """Builds and registers a set from a folder of portraits, or a manifest's bona fide rows.
+
+    `pairs` is "lookalike", "random" or a file with two names a line.
+    """
+    built = build_from_portraits(checked_name(name), Path(source), pairs, rounds, blend, tools)
+    return register(replace(built, redistributable=redistributable))
+
+
+def build_from_portraits(
+    name: str,
+    source: Path,
+    pairs: Path | str = "lookalike",
+    rounds: int = 1,
+    blend: float = 0.5,
+    tools: Sequence[str] = TOOLS,
+) -> Dataset:
+    tools = tuple(dict.fromkeys(tool.lower() for tool in tools))
+    if unknown := [tool for tool in tools if tool not in TOOLS]:
+        raise UserError(f"'{unknown[0]}' is not one of our tools. {nearest(unknown[0], TOOLS)}")
+    if not 0 < blend < 1:
+        raise UserError(f"The blend factor must lie between 0 and 1, not at {blend:g}.")
+    pairing = _PAIRINGS.get(str(pairs).lower())
+    if pairing is None and not Path(pairs).is_file():
+        raise UserError(f"--pairs {pairs}: choose lookalike or random, or name a file of pairs.")
+    images = _portraits(name, source.expanduser())
+    marks = [landmark_file(Path(file)) for file in images["file"]]
+    if any(marks) and not all(marks):
+        say("Only some portraits have landmark files, so all are fitted from MTCNN's points.")
+    use_files = all(marks)
+    recipe = [
+        images[["path", "digest", "subject"]].to_numpy().tolist(),
+        [file_digest(mark) for mark in marks if mark and use_files],
+        str(pairs).lower() if pairing else file_digest(pairs),
+        [rounds, blend, tools],
+    ]
+
+    def prepare() -> tuple[Casting, Morpher]:
+        found, eye_distance = find_sitters(images, use_files)
+        sitters = [sitter for sitter in found.values() if sitter]
+        if pairing:
+            casting = cast_in_parts(sitters, pairing, rounds)
+        else:
+            casting = Casting(sitters, listed_pairs(Path(pairs), found), {})
+        if not casting.pairs:
+            raise UserError(f"{source} gives no pair of usable portraits of different people.")
+        if any(first.group != second.group for first, second in casting.pairs):
+            raise UserError(f"{pairs} pairs portraits whose landmark files differ in kind.")
+        return casting, Morpher(min(round(eye_distance / 1.1), EYE_DISTANCE), blend, tools)
+
+    return build_morph_set(name, recipe, prepare)
+
+
+def find_sitters(images: pd.DataFrame, use_files: bool) -> tuple[dict[str, Sitter | None], float]:
+    """Each path's sitter, or None if it failed, and the median distance between their eyes."""
+    from smadbench.data.faces import FaceFinder
+    from smadbench.training.device import one_thread_each
+
+    find = FaceFinder()
+
+    def examine(row: tuple[str, str, str]) -> tuple[Sitter, float] | None:
+        name, subject, file = row
+        try:
+            image = read_image(Path(file))
+        except UnreadableImage:
+            return None
+        marks = landmark_file(Path(file)) if use_files else find(image)
+        if marks is None:
+            return None
+        portrait = _portrait(Path(file), marks)
+        load = partial(_portrait, Path(file), marks)
+        sitter = Sitter(name, subject, load, str(len(portrait.points)), look=_look(portrait))
+        return sitter, portrait.eye_distance
+
+    paths = images["path"].tolist()
+    rows = list(zip(_names(paths), images["subject"], images["file"], strict=True))
+    with one_thread_each():
+        results = dict(zip(paths, in_threads("Finding faces", examine, rows), strict=True))
+    if failed := [path for path, result in results.items() if result is None]:
+        say(f"Skipped {len(failed):,} unreadable or faceless portraits: {some(failed)}.", "yellow")
+    apart = [result[1] for result in results.values() if result] or [0]
+    return {path: r[0] if r else None for path, r in results.items()}, float(np.median(apart))
+
+
+def _portraits(name: str, source: Path) -> pd.DataFrame:
+    if source.is_dir():
+        paths = [
+            "/".join((*folders, file))
+            for folders, files in walk(source)
+            for file in files
+            if file.lower().endswith(SUFFIXES)
+        ]
+        columns: dict[str, Sequence[object]] = {"path": paths, "is_morph": [False] * len(paths)}
+        if not paths:
+            raise UserError(f"{source} holds no images.")
+        images = located(Dataset(name, source.absolute(), image_table(columns)))
+    else:
+        images = located(read_manifest(name, source))
+    images = images[~images["is_morph"]].drop_duplicates("digest")
+    # Naming a stranger by the file's content lets a leak be seen if two sets are built from it.
+    subjects = [
+        given or known_subject(path) or f"portrait-{digest[:12]}"
+        for given, path, digest in zip(
+            images["subject"], images["path"], images["digest"], strict=True
+        )
+    ]
+    return images.assign(subject=subjects)
+
+
+def _names(paths: list[str]) -> list[str]:
+    """Short, distinct names that are safe in a file name."""
+    plain = [re.sub(r"[^\w-]+", "-", path.rpartition(".")[0])[-60:] for path in paths]
+    counts = Counter(name.lower() for name in plain)
+    return [
+        name if counts[name.lower()] == 1 else f"{name}-{fingerprint(path)[:6]}"
+        for name, path in zip(plain, paths, strict=True)
+    ]
+
+
+def _portrait(file: Path, marks: Path | Points) -> Portrait:
+    image = read_image(file)
+    return from_file(image, marks) if isinstance(marks, Path) else from_five_points(image, marks)
+
+
+def _look(portrait: Portrait) -> np.ndarray:
+    """Colour, light and shade over the face, and the landmarks' shape, which includes pose."""
+    matrix = similarity(portrait.points[:2], np.array([[5.5, 6.0], [10.5, 6.0]]))
+    thumbnail = cut(portrait.image, matrix * 4, 64).astype(np.float32) / 255
+    colours = cv2.resize(
+        cv2.cvtColor(thumbnail, cv2.COLOR_RGB2Lab), (16, 16), None, 0, 0, cv2.INTER_AREA
+    )
+    shape = portrait.points @ matrix[:, :2].T + matrix[:, 2]
+    weight = 800 / len(shape) ** 0.5
+    return np.concatenate(
+        [colours[2:15, 3:13].ravel(), weight * shape.ravel() / 2], dtype=np.float32
+    )

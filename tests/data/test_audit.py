@@ -1,0 +1,120 @@
+import io
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageFilter
+
+from smadbench.data.audit import audit_datasets
+from smadbench.data.registry import add_dataset
+from smadbench.experiment.run import run_protocol
+
+
+@pytest.fixture(scope="module")
+def flawless(tmp_path_factory):
+    """Two splits of textured images, whose classes differ in nothing."""
+    root, random = tmp_path_factory.mktemp("flawless"), np.random.default_rng(0)
+    rows = []
+    for n in range(200):
+        coarse = Image.fromarray(random.integers(40, 215, (24, 24, 3), np.uint8))
+        pixels = coarse.resize((96, 96), Image.BICUBIC) + random.normal(0, 8, (96, 96, 3))
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(root / f"{n}.jpg", quality=90)
+        label, partner = ("morph", f"b{n}") if n % 2 else ("bonafide", "")
+        rows.append((f"{n}.jpg", label, f"a{n}", partner, "train" if n < 100 else "test"))
+    columns = ["path", "label", "subject", "subject2", "split"]
+    pd.DataFrame(rows, columns=columns).to_csv(root / "manifest.csv", index=False)
+    return root
+
+
+def resave(change=lambda image: image, **options):
+    def plant(root, table):
+        for path in table.query("label == 'morph'")["path"]:
+            image = change(Image.open(io.BytesIO((root / path).read_bytes())))
+            image.save(root / path, **{"format": "JPEG", "quality": 90, **options})
+
+    return plant
+
+
+def pad_files(root, table):
+    for path in table.query("label == 'morph'")["path"]:
+        (root / path).write_bytes((root / path).read_bytes() + bytes(5000))
+
+
+def set_cells(rows, column, value):
+    def plant(root, table):
+        table.loc[rows, column] = value
+
+    return plant
+
+
+DEFECTS = {
+    "duplicates": lambda root, _: shutil.copy(root / "0.jpg", root / "150.jpg"),
+    "near-duplicates": lambda root, _: (
+        Image.open(root / "0.jpg").resize((80, 80)).save(root / "150.jpg")
+    ),
+    "shared subjects": set_cells(151, "subject2", "a2"),
+    "few contributors": set_cells(range(1, 140, 2), "subject2", ["x", "y"] * 35),
+    "shortcut: image size": resave(lambda image: image.resize((100, 100))),
+    "shortcut: format": resave(format="PNG"),
+    "shortcut: file size": pad_files,
+    "shortcut: JPEG quality": resave(quality=80),
+    "shortcut: sharpness": resave(lambda image: image.filter(ImageFilter.GaussianBlur(1))),
+    "too few images": set_cells(range(20), slice(None), None),
+    "failed detections": lambda root, _: (root / "3.jpg").write_bytes(b"cut short"),
+}
+
+
+def audited(flawless, tmp_path, plant):
+    root = shutil.copytree(flawless, tmp_path / "set")
+    table = pd.read_csv(root / "manifest.csv")
+    plant(root, table)
+    table.to_csv(root / "manifest.csv", index=False)
+    add_dataset("x", root, aligned=True)
+    return audit_datasets(["x"], crop_size=96)
+
+
+def test_a_flawless_set_raises_no_alarm(flawless, tmp_path):
+    found = audited(flawless, tmp_path, lambda *_: None)
+    assert found.findings == []
+    assert min(found.shortcuts["x"].values()) > 38
+
+
+@pytest.mark.parametrize("check", DEFECTS)
+def test_each_planted_defect_is_found(flawless, tmp_path, check):
+    assert check in [
+        finding.check for finding in audited(flawless, tmp_path, DEFECTS[check]).findings
+    ]
+
+
+def test_a_second_audit_opens_no_image(flawless, tmp_path, monkeypatch):
+    first = audited(flawless, tmp_path, lambda *_: None)
+    monkeypatch.setattr(Image, "open", lambda *_, **__: pytest.fail("opened"))
+    monkeypatch.setattr("smadbench.data.digests.file_digest", lambda _: pytest.fail("read"))
+    add_dataset("x", tmp_path / "set", aligned=True)
+    assert audit_datasets(["x"], crop_size=96) == first
+
+
+def test_real_copies_are_told_from_look_alikes(shared, tmp_path):
+    files = sorted(shared.glob("faces/canada/*.jpg"))[:16]
+    for at, file in enumerate([*files, files[0]]):
+        (folder := tmp_path / f"set/{'train' if at < 8 else 'test'}/bonafide").mkdir(
+            0o700, True, True
+        )
+        image = Image.open(file).reduce(3)
+        (image if at < 16 else image.crop((20, 30, 430, 560))).save(
+            folder / f"{at}.jpg", quality=50 + at
+        )
+    add_dataset("x", tmp_path / "set")
+    (finding,) = audit_datasets(["x"]).findings
+    assert finding.message.endswith("x/test/bonafide/16.jpg ≈ x/train/bonafide/0.jpg.")
+    assert finding.message.startswith("1 pairs")
+
+
+def test_findings_travel_with_the_results(protocol, data, store):
+    outcome = run_protocol(protocol(), data=data)
+    assert "too few images" in store.get_run(outcome.results[0].run_id).data.tags["audit"]
+    assert (
+        "Audit: beta is too small"
+        in store.get_run(outcome.summary_run_id).data.tags["mlflow.note.content"]
+    )

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from smadbench.data import render
+from smadbench.experiment.plan import plan_protocol
+from smadbench.experiment.run import run_protocol
+from smadbench.imaging.conditions import CONDITIONS, chip_jpeg, passport_photo
+from smadbench.imaging.sharpness import log_sharpness
+from smadbench.imaging.warp import cut, similarity, template
+from smadbench.protocol import model
+
+FACE = render.render(0, render.Camera.random(0))
+
+
+def crop(image, points):
+    return cut(image, similarity(points, template(160, 0.9)), 160)
+
+
+def test_protocols_can_name_every_condition():
+    assert set(model.CONDITIONS) == set(CONDITIONS)
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_a_condition_changes_the_texture_and_keeps_the_face_in_place(name):
+    clean = crop(FACE.image, FACE.points[:5])
+    changed = crop(*CONDITIONS[name].apply(FACE.image, FACE.points[:5], np.random.default_rng(0)))
+    assert np.corrcoef(clean.mean(axis=2).ravel(), changed.mean(axis=2).ravel())[0, 1] > 0.98
+    gain = log_sharpness(changed) - log_sharpness(clean)
+    assert gain > 0.1 if name == "sharpened_morphs" else gain < -0.1
+
+
+def test_the_chips_jpeg_just_fits():
+    photo, _ = passport_photo(FACE.image, FACE.points[:5], 300)
+    assert photo.shape == (531, 413, 3)
+    assert 14_000 < len(chip_jpeg(photo)) <= 15_000
+
+
+def test_conditions_are_result_groups_and_train_nothing(protocol, data, store):
+    (data / "beta/bonafide/beta-001.jpg").write_bytes(b"cut short")
+    (plain,) = run_protocol(protocol(), data=data).results
+    file = protocol(conditions=["jpeg_15kb", "sharpened_morphs"])
+    outcome = run_protocol(file, data=data)
+    (result,) = outcome.results
+    assert not outcome.fitted
+    assert result.report == plain.report
+    assert plan_protocol(file, data=data).tests[0].fingerprint != plain.test.fingerprint
+    clean, jpeg, sharp = (tested.scores.values for tested in result.tested.values())
+    assert [tested.report.failed for tested in result.tested.values()] == [1, 1, 1]
+    assert not (clean == jpeg).any()
+    assert ((np.abs(clean - sharp) > 1e-9) == result.scores.is_morph).all()
+    logged = store.get_run(result.run_id).data.metrics["by_condition/jpeg_15kb/d_eer"]
+    assert logged == result.tested["jpeg_15kb"].report.metrics["d_eer"]
