@@ -6,7 +6,7 @@ train: [frll]
 test: [canada]
 synthetic:
   source: faker
-  steps: [0%, 25%, 75%, only]
+  steps: [0%, 50%, only]
 conditions: [jpeg_15kb, simulated_print_scan_300, simulated_print_scan_600, sharpened_morphs]
 tuning:
   rungs: [2]

@@ -35,6 +35,7 @@ class NetworkDetector(Detector):
     flip: bool = True
     rotation: Annotated[float, Field(ge=0, le=180)] = 10
     jitter: Fraction = 0.1
+    cuda_graphs: bool = True
 
     @abstractmethod
     def rgb_network(self, starting: bool) -> "Classifier":

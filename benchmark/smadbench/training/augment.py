@@ -18,7 +18,7 @@ class Augmentation:
     def __call__(self, batch: Tensor) -> Tensor:
         """uint8 (n, size, size, 3) to channels-last floats (n, 3, size, size) from 0 to 1."""
         draws = torch.rand(5, len(batch), 1, 1, device=batch.device) * 2 - 1
-        mirror = torch.where(draws[0] < 0, -1.0, 1.0) if self._flip else torch.ones_like(draws[0])
+        mirror = 1.0 - 2 * ((draws[0] < 0) & self._flip)
         pixels = _turned(batch, mirror, draws[1] * self._angle).float().div_(255)
         if self._jitter:
             pixels = self._recoloured(pixels, *(1 + draws[2:] * self._jitter))

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim import SGD, Adam, Optimizer
 
 from smadbench.training import checkpoint
 from smadbench.training.augment import Augmentation
-from smadbench.training.device import reduced_precision, tune
+from smadbench.training.device import reduced_precision, sent, tune
+from smadbench.training.folding import fold
+from smadbench.training.graphs import graphed
 from smadbench.training.pixels import as_input, resized, training_pixels
 from smadbench.training.settings import Settings
 
@@ -30,25 +32,35 @@ def train(network: nn.Module, images: LabelledImages, settings: Settings, run: R
     pixels = training_pixels(images.crops, settings.image_size, run.cache, device)
     labels = torch.tensor(images.is_morph, dtype=torch.float32, device=device)
     augment = Augmentation(settings.flip, settings.rotation, settings.jitter, device)
-    optimizer = _optimizer(network, settings)
     precision = reduced_precision(device)
+    # float16 needs a loss scaler, which may skip a step. A graph cannot.
+    in_graphs = settings.cuda_graphs and precision == torch.bfloat16
+    optimizer = _optimizer(network, settings, in_graphs)
     scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
+    total = torch.zeros((), device=device)
     # Batches are evened out, since batch norm cannot learn from a last batch of one or two.
     batches = min(-(-len(images) // settings.batch_size), len(images) // 2)
 
+    def one_step(batch: Tensor, truth: Tensor) -> None:
+        batch = augment(batch)
+        with torch.autocast(device.type, precision, precision is not None, cache_enabled=False):
+            logits = network(batch)
+        loss = binary_cross_entropy_with_logits(logits.float(), truth)
+        scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.zero_grad()
+        total.add_(loss.detach(), alpha=len(truth))
+
+    step = graphed(one_step) if in_graphs else one_step
+
     def one_epoch() -> float:
         network.train()
-        total = torch.zeros((), device=device)
-        for rows in torch.randperm(len(images)).to(pixels.device).tensor_split(batches):
-            batch = augment(pixels.index_select(0, rows).to(device))
-            with torch.autocast(device.type, precision, enabled=precision is not None):
-                logits = network(batch)
-            loss = binary_cross_entropy_with_logits(logits.float(), labels[rows.to(device)])
-            scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
-            scaler.step(optimizer)
-            scaler.update()
-            optimizer.zero_grad()
-            total += loss.detach() * len(rows)
+        total.zero_()
+        order = torch.randperm(len(images)).to(pixels.device)
+        truths = labels[order.to(device)].tensor_split(batches)
+        for rows, truth in zip(order.tensor_split(batches), truths, strict=True):
+            step(sent(pixels.index_select(0, rows), device), truth)
         return total.item() / len(images)
 
     finished, loss = checkpoint.restore_progress(network, optimizer, run.directory)
@@ -69,6 +81,7 @@ def scorer(network: nn.Module, image_size: int, device: str) -> Scorer:
     target = torch.device(device)
     tune(target)
     network.to(target, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    fold(network, torch.zeros(1, 3, image_size, image_size, device=target))
 
     @torch.inference_mode()
     def score(crops: Pixels) -> NDArray[np.float32]:
@@ -79,8 +92,10 @@ def scorer(network: nn.Module, image_size: int, device: str) -> Scorer:
     return score
 
 
-def _optimizer(network: nn.Module, settings: Settings) -> Optimizer:
+def _optimizer(network: nn.Module, settings: Settings, capturable: bool) -> Optimizer:
     weights, decay = network.parameters(), settings.weight_decay
     if settings.optimizer == "sgd":
         return SGD(weights, settings.lr, settings.momentum, weight_decay=decay)
-    return Adam(weights, settings.lr, settings.betas, weight_decay=decay, fused=True)
+    return Adam(
+        weights, settings.lr, settings.betas, weight_decay=decay, fused=True, capturable=capturable
+    )
