@@ -142,3 +142,23 @@ def serve():
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.fixture
+def onnx_file(tmp_path):
+    """Writes a model whose outputs are the means of the first channels of its input."""
+    import onnx.parser
+
+    def write(shape="N,3,32,32", outputs=1):
+        axes = "2, 3" if shape.split(",")[1] == "3" else "1, 2"
+        model = onnx.parser.parse_model(f"""
+            <ir_version: 8, opset_import: ["": 13]>
+            means (float[{shape}] x) => (float[{shape.split(",")[0]},{outputs}] y) {{
+                every = ReduceMean <axes = [{axes}], keepdims = 0> (x)
+                first = Constant <value_ints = {list(range(outputs))}> ()
+                y = Gather <axis = 1> (every, first)
+            }}""")
+        onnx.save(model, tmp_path / "model.onnx")
+        return tmp_path / "model.onnx"
+
+    return write

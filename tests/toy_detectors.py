@@ -1,5 +1,8 @@
 """Detectors that fit in milliseconds, for testing the harness."""
 
+import os
+import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -82,3 +85,35 @@ class Counting(Bowl):
 
     def load(self, directory, device):
         return lambda crops: np.arange(len(crops))
+
+
+class Mortal(Linear):
+    """Kills its own process after the second epoch: once, or every time if `lives` is 0."""
+
+    lives: int = 1
+
+    def fit(self, train, run):
+        grave = run.directory.parent / "died"
+        if os.environ.get("TOY_MAY_DIE") and not (self.lives and grave.exists()):
+            super(Mortal, self.model_copy(update={"epochs": 2})).fit(train, run)
+            grave.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        super().fit(train, run)
+
+
+class Greedy(Linear):
+    """Asks for more memory than there is."""
+
+    def stepped(self, weights, gradient, epoch):
+        return weights + np.ones(2**50).sum()
+
+
+class Gated(Linear):
+    """Waits until the file that TOY_GATE names exists."""
+
+    def fit(self, train, run):
+        gate = Path(os.environ["TOY_GATE"])
+        gate.with_suffix(".reached").touch()
+        while not gate.exists():
+            time.sleep(0.05)
+        super().fit(train, run)

@@ -21,3 +21,9 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     texts = [str(item) for item in items]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """SQLite, safetensors and MLflow each wrap the system's error, but keep its words."""
+    words = ("No space left on device", "Disk quota exceeded", "database or disk is full")
+    return any(text in str(error) for text in words)

@@ -1,11 +1,11 @@
 """Progress bars and remarks, on standard error."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from os import cpu_count
 from typing import TypeVar
 
 from rich.console import Console
@@ -26,6 +26,11 @@ _bars = Progress(
     redirect_stdout=False,
     disable=not _console.is_terminal,
 )
+
+
+def cores() -> int:
+    """The cores that this process may use, which under SLURM are not all of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def say(text: str, style: str | None = None) -> None:
@@ -52,7 +57,7 @@ def in_threads(label: str, work: Callable[[T], R], items: list[T]) -> Iterator[R
     """Maps `work` over `items` in order, on every core, with a bar and bounded memory."""
     if not items:
         return
-    started, workers = time.perf_counter(), min(cpu_count() or 1, 16)
+    started, workers = time.perf_counter(), min(cores(), 16)
     waiting: Iterable[T] = iter(items)
     done = 0
     with bar(label, len(items)) as update, ThreadPoolExecutor(workers) as pool:
@@ -61,5 +66,5 @@ def in_threads(label: str, work: Callable[[T], R], items: list[T]) -> Iterator[R
                 done += 1
                 update(done, "")
                 yield result
-    if (seconds := time.perf_counter() - started) >= 1:
+    if label and (seconds := time.perf_counter() - started) >= 1:
         say(f"{label}: {len(items):,} in {seconds:.0f} s")

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +36,59 @@ def file_digest(path: Path | str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp(file: Path | str) -> str:
+    """Changes whenever the file does. It is empty for a missing or empty file."""
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if status.st_size else ""
+
+
+@contextmanager
+def cache_database(path: Path, *tables: str) -> Iterator[sqlite3.Connection]:
+    """An SQLite file of what can be worked out again. A damaged one is started afresh."""
+    with closing(sqlite3.connect(path, timeout=600)) as database:
+        try:
+            whole = database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+        except sqlite3.OperationalError:
+            raise  # A locked file or a full disk is not damage.
+        except sqlite3.DatabaseError:
+            whole = False
+    if not whole:
+        path.unlink(missing_ok=True)
+    with closing(sqlite3.connect(path, timeout=600)) as database, database:
+        for table in tables:
+            database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+        yield database
+
+
+@contextmanager
+def shared(lock: Path) -> Iterator[None]:
+    """Holds a lock that others may hold too. The system frees it if the process dies."""
+    from filelock import ReadWriteLock
+
+    with closing(ReadWriteLock(lock, is_singleton=False)) as held, held.read_lock():
+        yield
+
+
+@contextmanager
+def alone(lock: Path) -> Iterator[None]:
+    """Holds that lock alone, or raises filelock.Timeout at once."""
+    from filelock import ReadWriteLock
+
+    with closing(ReadWriteLock(lock, is_singleton=False)) as held, held.write_lock(blocking=False):
+        yield
+
+
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yields a path to write to. Its content appears at `path` whole or not at all."""
     partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
+        with partial.open("r+b") as file:  # Or a power cut could leave the name with no content.
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -59,9 +107,13 @@ def read_record(path: Path) -> dict[str, Any]:
         version = record.pop("format")
     except (ValueError, KeyError) as error:
         raise UserError(f"{path} is damaged ({error}). Delete it and run again.") from None
+    refuse_newer(path, version)
+    return record
+
+
+def refuse_newer(path: Path, version: int) -> None:
     if version > FORMAT:
         raise UserError(
             f"{path} has format {version}, and this smadbench reads up to {FORMAT}. "
             "Upgrade smadbench."
         )
-    return record

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from smadbench.data import crops
+from smadbench.data import alignment
 from smadbench.data.crops import CropStore
 from smadbench.data.digests import located
 from smadbench.data.registry import add_dataset, read_dataset
@@ -25,15 +25,24 @@ def test_crops_are_aligned_and_shared_by_content(data, monkeypatch):
     store, _, rows = aligned(data / "alpha")
     assert isinstance(store.crops(rows).store, np.memmap)
     assert np.abs(store.landmarks(rows) - template(64, 0.9)).mean() < 1
-    monkeypatch.setattr(crops, "read_image", lambda _: pytest.fail("decoded twice"))
+    monkeypatch.setattr(alignment, "read_image", lambda _: pytest.fail("decoded twice"))
     assert aligned(shutil.copytree(data / "alpha", data / "copy"))[2].tolist() == rows.tolist()
 
 
-def test_a_truncated_store_is_rebuilt(data):
+DAMAGE = {
+    "cut short": lambda content: content[: len(content) // 2],
+    "overwritten": lambda content: content[:4096] + bytes(4096) + content[8192:],
+    "emptied": lambda _: b"",
+}
+
+
+@pytest.mark.parametrize("name", ["crops/*/pixels", "crops/*/index.sqlite", "digests-*"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_store_is_rebuilt(data, name, damage):
     store, _, rows = aligned(data / "alpha")
     before = store.crops(rows)[:]
-    with next(home("cache", "crops").glob("*/pixels")).open("r+b") as file:
-        file.truncate(100_000)
+    file = next(home("cache").glob(name))
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
     store, _, rows = aligned(data / "alpha")
     np.testing.assert_array_equal(store.crops(rows)[:], before)
 

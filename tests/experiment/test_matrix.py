@@ -7,8 +7,8 @@ import pytest
 from smadbench.data.dataset import subjects_of
 from smadbench.errors import UserError
 from smadbench.experiment.plan import plan_protocol
-from smadbench.experiment.published import published_figures
 from smadbench.experiment.run import run_protocol
+from smadbench.protocol.published import published_figures
 
 BOTH = {"train": ["alpha", "beta"], "test": ["alpha", "beta"], "holdout": "30%"}
 
@@ -80,7 +80,7 @@ def test_like_inherits_the_winning_settings(protocol, toy, data, store):
 def test_the_papers_protocols_have_its_cells(name, cells, data):
     demo = plan_protocol(name)
     assert demo.contenders[0].name == "wavelet_timm"
-    assert not published_figures(demo)
+    assert not published_figures(demo.name)
     for old, new in (("alpha", "visapp17"), ("beta", "lma"), ("gamma", "morgan")):
         (data / old).rename(data / new)
     plan = plan_protocol(name, data=data)
@@ -88,5 +88,7 @@ def test_the_papers_protocols_have_its_cells(name, cells, data):
         (contender.name, training.name, test.name, "")
         for contender, training, test in product(plan.contenders[:5], plan.trainings, plan.tests)
     }
-    assert ours == set(published_figures(plan))
+    assert ours == {
+        (p["detector"], p["train"], p["test"], p["step"]) for p in published_figures(name)
+    }
     assert len(ours) == 5 * cells

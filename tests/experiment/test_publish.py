@@ -9,7 +9,7 @@ from smadbench.errors import UserError
 from smadbench.evaluation.report import evaluate_file
 from smadbench.experiment.run import run_protocol
 from smadbench.experiment.saved import load_run
-from smadbench.experiment.table import markdown_text
+from smadbench.markup import markdown_text
 from smadbench.protocol import load_protocol
 from smadbench.tracking import metric_key
 

@@ -120,3 +120,9 @@ def test_the_order_of_images_does_not_give_labels_away(protocol, toy, data):
     manifest[manifest["tool"] != "blend"].to_csv(data / "beta/manifest.csv", index=False)
     (result,) = run_protocol(file, data=data).results
     assert 25 < result.report.metrics["auc"] < 75
+
+
+def test_a_trial_that_runs_out_of_memory_fails_alone(protocol, toy, data):
+    outcome = run_protocol(protocol(detectors={"a": toy("Greedy"), "b": toy("Linear")}), data=data)
+    assert [result.contender.name for result in outcome.results] == ["b"]
+    assert "MemoryError" in outcome.failures[0]

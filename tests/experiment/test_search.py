@@ -13,11 +13,12 @@ def find(protocol, data):
         images = AlignedImages([training.train, training.validation], plan.protocol.align)
         calls = []
 
-        def fit(job, chosen, rung):
-            calls.append(chosen)
-            if len(calls) == stop_after:
-                raise KeyboardInterrupt
-            return job.fit(images, "cpu", rung)
+        def fit(trials, rung):
+            for trial in trials:
+                calls.append(trial.chosen)
+                if len(calls) == stop_after:
+                    raise KeyboardInterrupt
+                trial.state = trial.job.fit(images, "cpu", rung)
 
         return search(
             contender, plan.protocol.tuning, lambda c: plan.job(contender, training, 0, c), fit

@@ -1,12 +1,13 @@
 """The `smadbench` command."""
 
+import signal
 import sys
 
 from typer import Typer
 
-from smadbench.cli import data, detector, metrics, models, protocols
+from smadbench.cli import boards, data, detector, disk, metrics, models, protocols, submit
 from smadbench.cli.show import show
-from smadbench.errors import UserError
+from smadbench.errors import UserError, is_disk_full
 
 app = Typer(
     help="Benchmark single-image face morphing attack detectors on data they never saw.",
@@ -18,17 +19,37 @@ app = Typer(
 app.command()(protocols.run)
 app.command()(protocols.plan)
 app.command()(metrics.metrics)
+app.command()(submit.submit)
+app.command("test-list")(submit.write_test_list)
+app.command()(boards.leaderboard)
+app.command()(models.predict)
 app.command()(models.explain)
+app.command()(disk.disk)
+app.add_typer(boards.results, name="result")
 app.add_typer(data.app, name="data")
 app.add_typer(detector.app, name="detector")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # A batch system's SIGTERM stops us as Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="smadbench")
     except UserError as error:
-        show(f"Error: {error}", "red", stderr=True)
-        sys.exit(2)
+        _fail(str(error))
     except PermissionError as error:
-        show(f"Error: {error.filename}: permission denied.", "red", stderr=True)
-        sys.exit(2)
+        _fail(f"{error.filename}: permission denied.")
+    except Exception as error:
+        if not is_disk_full(error):
+            raise
+        _fail(
+            "the disk is full. Make room, perhaps with `smadbench disk --free`, and run the same "
+            "command again. No finished work is lost."
+        )
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _fail(message: str) -> None:
+    show(f"Error: {message}", "red", stderr=True)
+    sys.exit(2)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from smadbench.cli.options import AsJson, MorphLabel
+from smadbench.cli.options import Aligned, AsJson, MorphLabel
 from smadbench.cli.show import show, show_json, show_table
 from smadbench.errors import some
 
@@ -34,9 +34,7 @@ def add(
             help="bonafide, morph, morph:TOOL, processing:NAME or ignore. Repeatable.",
         ),
     ] = None,
-    aligned: Annotated[
-        bool, Option("--aligned", help="The images are face crops already.")
-    ] = False,
+    aligned: Aligned = False,
     subject_prefix: Annotated[
         str, Option(help="Put before each subject id, to tell its people from another set's.")
     ] = "",

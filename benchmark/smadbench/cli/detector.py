@@ -1,10 +1,14 @@
 """`smadbench detector`."""
 
-from typer import Typer
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
 
-from smadbench.cli.show import show_table
+from typer import Argument, Exit, Option, Typer
 
-app = Typer(help="See the detectors.", no_args_is_help=True, rich_markup_mode=None)
+from smadbench.cli.show import show, show_table
+
+app = Typer(help="List, start and check detectors.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.command("list")
@@ -15,3 +19,36 @@ def list_detectors() -> None:
     names = detector_names()
     about = [(find_detector(name).__doc__ or "").strip().partition("\n")[0] for name in names]
     show_table("", {"Name": names, "Description": about}, text_columns=2)
+
+
+@app.command()
+def new(name: str) -> None:
+    """Write a working detector and its test into this folder."""
+    from smadbench.detectors._template import new_detector
+
+    source = new_detector(name)
+    show(f"Wrote {source.partition(':')[0]} and its test. Next:")
+    show(f"  smadbench detector check {source}")
+    show(f"  smadbench submit PROTOCOL --name NAME --detector {source}")
+
+
+@app.command()
+def check(
+    name: Annotated[str, Argument(help="A detector's name, or FILE.py:CLASS.")],
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="FIELD=VALUE", help="Repeatable.")
+    ] = None,
+) -> None:
+    """Verify in seconds, on generated images, what the harness relies on."""
+    from smadbench.experiment.conformance import check_detector
+    from smadbench.protocol.load import override
+
+    values = {k: v for text in settings or () for k, v in override(text).values.items()}
+    with redirect_stdout(sys.stderr):
+        checks = check_detector(name, values)
+    for one in checks:
+        show(f"{'FAIL' if one.problem else 'ok':<6}{one.name}", "red" if one.problem else None)
+        if one.problem:
+            show(one.problem)
+    if any(one.problem for one in checks):
+        raise Exit(1)

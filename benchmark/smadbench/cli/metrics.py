@@ -1,25 +1,17 @@
 """`smadbench metrics`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from smadbench.cli.options import AsJson, MorphLabel
+from smadbench.cli.options import AsJson, HigherClass, MorphLabel
 from smadbench.cli.show import show, show_json, show_table
-
-
-class Higher(StrEnum):
-    MORPH = "morph"
-    BONAFIDE = "bonafide"
 
 
 def metrics(
     file: Annotated[Path, Argument(help="A table with label and score columns.")],
-    higher: Annotated[
-        Higher | None, Option(case_sensitive=False, help="The class that scores higher.")
-    ] = None,
+    higher: HigherClass = None,
     morph_label: MorphLabel = None,
     labels: Annotated[
         Path | None, Option(metavar="MANIFEST", help="The truth, for a file without labels.")

@@ -1,17 +1,41 @@
 """Commands that use a finished run's model."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from smadbench.cli.options import DataFolder
-from smadbench.cli.show import show
+from smadbench.cli.options import Aligned, AsJson, DataFolder, Device
+from smadbench.cli.protocols import working
+from smadbench.cli.show import show, show_json
 
 RunId = Annotated[str, Argument(metavar="RUN_ID", help="A final run's id in MLflow.")]
 DetectorFile = Annotated[
     str | None, Option(metavar="FILE.py:CLASS", help="Needed if the run used your own file.")
 ]
+
+
+def predict(
+    run_id: RunId,
+    paths: Annotated[list[Path], Argument(metavar="IMAGE_OR_FOLDER...")],
+    detector: DetectorFile = None,
+    aligned: Aligned = False,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Score photographs with a finished run, at its validation threshold."""
+    with working():
+        from smadbench.experiment.predict import predict_images
+
+        found = predict_images(run_id, paths, detector=detector, aligned=aligned, device=device)
+    if as_json:
+        show_json([asdict(prediction) for prediction in found])
+        return
+    for one in found:
+        score = "-" if one.score is None else f"{one.score:.3f}"
+        show(f"{one.verdict:<11}{score:>9}  {one.path}")
+    show(f"A score of {found[0].threshold:.3f} or more is called a morph.")
 
 
 def explain(

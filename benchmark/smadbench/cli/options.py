@@ -12,6 +12,16 @@ class Digit(StrEnum):
     ONE = "1"
 
 
+class Higher(StrEnum):
+    MORPH = "morph"
+    BONAFIDE = "bonafide"
+
+
+HigherClass = Annotated[
+    Higher | None, Option("--higher", case_sensitive=False, help="The class that scores higher.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Aligned = Annotated[bool, Option("--aligned", help="The images are face crops already.")]
 ProtocolName = Annotated[str, Argument(metavar="PROTOCOL", help="A shipped name or a YAML file.")]
 Detectors = Annotated[
     list[str] | None,

@@ -1,13 +1,18 @@
 """`smadbench run` and `smadbench plan`."""
 
+import math
 import sys
-from contextlib import redirect_stdout
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from smadbench.cli.options import AsJson, DataFolder, Detectors, Overrides, ProtocolName
+from smadbench.cli.options import AsJson, DataFolder, Detectors, Device, Overrides, ProtocolName
 from smadbench.cli.show import show, show_json, show_table
+
+if TYPE_CHECKING:
+    from smadbench.experiment.run import Outcome
 
 
 def run(
@@ -15,17 +20,44 @@ def run(
     detectors: Detectors = None,
     overrides: Overrides = None,
     data: DataFolder = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Spread jobs over this machine's GPUs or cores.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread jobs over a Dask cluster.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a protocol and log its results to MLflow. Run it again to resume."""
-    from smadbench.experiment.plan import DEMO_NOTICE
-    from smadbench.experiment.run import run_protocol
+    with working():
+        from smadbench.experiment.run import run_protocol
 
-    with redirect_stdout(sys.stderr):  # Detectors and libraries may print.
         outcome = run_protocol(
-            protocol, detectors=detectors or (), overrides=overrides or (), data=data, device=device
+            protocol,
+            detectors=detectors or (),
+            overrides=overrides or (),
+            data=data,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
         )
+    show_outcome(outcome, as_json)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):  # Detectors and libraries may print.
+            yield
+    except KeyboardInterrupt:
+        show("Stopped. The same command carries on from here.", "yellow", stderr=True)
+        raise Exit(130) from None
+
+
+def show_outcome(outcome: "Outcome", as_json: bool) -> None:
+    from smadbench.experiment.plan import DEMO_NOTICE
+
     if as_json:
         show_json(outcome.as_json())
     elif outcome.results:
@@ -40,7 +72,14 @@ def run(
     show(f"Browse the experiment '{outcome.plan.name}': {outcome.ui_command}", "bold", as_json)
     if outcome.plan.is_demo:
         show(DEMO_NOTICE, "bold yellow", as_json)
-    if outcome.failures:
+    if outcome.undelivered:
+        show(
+            "The tracking server is away, so some results are only on disk. Run the same command "
+            "when it is back: it will deliver them, and train nothing again.",
+            "red",
+            stderr=True,
+        )
+    if outcome.failures or outcome.undelivered:
         raise Exit(1)
 
 
@@ -49,15 +88,23 @@ def plan(
     detectors: Detectors = None,
     overrides: Overrides = None,
     data: DataFolder = None,
+    timed: Annotated[
+        bool, Option("--time", help="Estimate the duration, by timing each detector briefly.")
+    ] = False,
+    device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Check a protocol, and show its jobs, their image counts and what is already done."""
-    from smadbench.experiment.plan import DEMO_NOTICE, UNCHECKED, plan_protocol
+    with working():
+        from smadbench.experiment.estimate import estimate_seconds
+        from smadbench.experiment.plan import DEMO_NOTICE, UNCHECKED, plan_protocol
 
-    with redirect_stdout(sys.stderr):
-        planned = plan_protocol(
+        found = plan_protocol(
             protocol, detectors=detectors or (), overrides=overrides or (), data=data
-        ).as_json()
+        )
+        planned = found.as_json()
+        if timed:
+            planned["estimated_seconds"] = estimate_seconds(found, device)
     if as_json:
         return show_json(planned)
     jobs = planned["jobs"]
@@ -80,6 +127,12 @@ def plan(
         show("Tested on {name}: {bonafide:,} bona fide images and {morph:,} morphs.".format(**test))
     if any(job["leakage"] == UNCHECKED for job in jobs):
         show(f"Some images have no subject ids: {UNCHECKED}.", "yellow")
+    if timed:
+        minutes = math.ceil(planned["estimated_seconds"] / 60)
+        rough = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} h"
+        show(f"Estimated time for what is left, in one process on this machine: about {rough}.")
+    else:
+        show("Add --time to estimate how long it will take.")
     if planned["demo"]:
         show(DEMO_NOTICE, "bold yellow")
     return None

@@ -1,15 +1,11 @@
 """The content of each image file, remembered so that an unchanged file is read only once."""
 
-import os
-import sqlite3
-from contextlib import closing
-
 import pandas as pd
 
 from smadbench.data.dataset import Dataset
 from smadbench.errors import UserError
 from smadbench.progress import in_threads
-from smadbench.storage import FORMAT, file_digest, fingerprint, home
+from smadbench.storage import FORMAT, cache_database, file_digest, fingerprint, home, stamp
 
 _CHUNK = 64
 
@@ -23,16 +19,15 @@ def located(dataset: Dataset) -> pd.DataFrame:
         )
     root = str(dataset.root)
     files = [f"{root}/{path}" for path in dataset.images["path"].tolist()]
-    stamps = {file: _stamp(file) for file in files}
+    stamps = {file: stamp(file) for file in files}
     store = home("cache") / f"digests-{FORMAT}.sqlite"
-    with closing(sqlite3.connect(store, timeout=600)) as database, database:
-        database.execute(
-            "CREATE TABLE IF NOT EXISTS files (file TEXT PRIMARY KEY, stamp TEXT, digest TEXT)"
-        )
+    with cache_database(
+        store, "files (file TEXT PRIMARY KEY, stamp TEXT, digest TEXT)"
+    ) as database:
         under_root = database.execute(
             "SELECT * FROM files WHERE file > ? AND file < ?", (f"{root}/", f"{root}0")
         )
-        known = {file: digest for file, stamp, digest in under_root if stamps.get(file) == stamp}
+        known = {file: digest for file, then, digest in under_root if stamps.get(file) == then}
         new = [file for file in files if stamps[file] and file not in known]
         chunks = [new[at : at + _CHUNK] for at in range(0, len(new), _CHUNK)]
         label = f"Reading {dataset.name}, in batches of {_CHUNK} files"
@@ -50,14 +45,6 @@ def located(dataset: Dataset) -> pd.DataFrame:
         for file, path in zip(files, paths, strict=True)
     ]
     return dataset.images.assign(dataset=dataset.name, file=files, digest=digests)
-
-
-def _stamp(file: str) -> str:
-    try:
-        status = os.stat(file)  # noqa: PTH116
-    except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if status.st_size else ""
 
 
 def _digests(files: list[str]) -> dict[str, str]:

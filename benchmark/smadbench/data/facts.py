@@ -1,8 +1,6 @@
 """What an audit needs to know about each image. It is measured once, and remembered by content."""
 
 import bz2
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -15,6 +13,7 @@ from smadbench.api import Pixels
 from smadbench.data.crops import CropStore
 from smadbench.imaging.sharpness import inner_face, log_sharpness
 from smadbench.progress import in_threads
+from smadbench.storage import cache_database
 
 SKETCH = 16
 _COLUMNS = ["width", "height", "format", "bytes", "jpeg_step", "sharpness"]
@@ -27,10 +26,8 @@ def measured(aligned: pd.DataFrame, store: CropStore) -> tuple[pd.DataFrame, NDA
     """The images that have a crop, with their facts, and a small grey sketch of each face."""
     images = aligned[aligned["crop"] >= 0].reset_index(drop=True)
     keys = (images["digest"] + images["landmarks"]).tolist()
-    with closing(sqlite3.connect(store.folder / "facts.sqlite", timeout=600)) as database, database:
-        database.execute(
-            f"CREATE TABLE IF NOT EXISTS facts (key PRIMARY KEY, {', '.join(_COLUMNS)}, sketch)"
-        )
+    table = f"facts (key PRIMARY KEY, {', '.join(_COLUMNS)}, sketch)"
+    with cache_database(store.folder / "facts.sqlite", table) as database:
         wanted = set(keys)
         known = {row[0]: row for row in database.execute("SELECT * FROM facts") if row[0] in wanted}
         new = [at for at, key in enumerate(keys) if key not in known]

@@ -45,9 +45,20 @@ def find_detector(name: str) -> type[Detector]:
             raise UserError(f"{installed[0].value} is not a subclass of smadbench.api.Detector.")
         return kind
     if name not in _built_in():
-        raise UserError(f"unknown detector '{name}'. {nearest(name, detector_names())}")
+        hint = nearest(name, detector_names())
+        if (own := Path(f"{name.removesuffix('.py')}.py")).is_file():
+            hint = f"For your own file, name its class too: {own}:CLASS"
+        raise UserError(f"unknown detector '{name}'. {hint}")
     (kind,) = _defined_in(importlib.import_module(f"{detectors.__name__}.{name}")).values()
     return kind
+
+
+def only_detector_in(file: Path) -> str:
+    """The FILE.py:CLASS of a file that defines one detector."""
+    classes = _defined_in(_import_file(file.resolve(), file_digest(file)))
+    if len(classes) != 1:
+        raise UserError(f"{file} defines {len(classes)} detectors. Name one as {file}:CLASS.")
+    return f"{file}:{next(iter(classes))}"
 
 
 def _built_in() -> list[str]:

@@ -1,17 +1,19 @@
 """95% intervals from a bootstrap over subjects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from smadbench.evaluation.metrics import (
     BPCER_POINTS,
+    LABELS,
     MACER_POINTS,
     Counts,
     Curve,
     Flags,
     Floats,
     as_morph_if_failed,
+    compute_metrics,
     det_curve,
 )
 
@@ -26,11 +28,16 @@ def intervals(
     subject2: Sequence[str],
     draws: int = DRAWS,
 ) -> dict[str, tuple[float, float]]:
-    """The interval of each metric.
+    """The interval of each metric."""
+    samples = resampled(scores, is_morph, subject_draws(subject, subject2), draws)
+    morphs = int(is_morph.sum())
+    return bounds(compute_metrics(scores, is_morph), samples, len(scores) - morphs, morphs)
 
-    The bootstrap cannot see errors that the sample happens to lack, so no interval is narrower
-    than Wilson's for independent images.
-    """
+
+def resampled(
+    scores: Floats, is_morph: Flags, weightings: Iterable[Counts], draws: int = DRAWS
+) -> dict[str, Floats]:
+    """Each metric in each of the first `draws` weightings that leave both classes."""
     values = as_morph_if_failed(scores)
     curve = det_curve(values, is_morph)
     order = values.argsort(kind="stable")
@@ -42,24 +49,33 @@ def intervals(
         )
     ]
     samples: list[list[float]] = []
-    for weights in subject_draws(subject, subject2):
+    for weights in weightings:
         counts = []
         for images, below, running in classes:
-            np.cumsum(weights.take(images), out=running[1:])
+            weights.take(images).cumsum(out=running[1:])
             counts.append(running.take(below))
         if counts[0][-1] and counts[1][-1]:
             samples.append(list(Curve(*counts).metrics().values()))
         if len(samples) == draws:
             break
-    lows, highs = np.percentile(samples, [2.5, 97.5], axis=0)
+    return dict(zip(LABELS, np.array(samples).T, strict=True))
 
-    morphs, bonafide = int(curve.missed[-1]), int(curve.passed[-1])
+
+def bounds(
+    metrics: Mapping[str, float], samples: Mapping[str, Floats], bonafide: int, morphs: int
+) -> dict[str, tuple[float, float]]:
+    """The middle 95% of each metric's samples.
+
+    The bootstrap cannot see errors that the sample happens to lack, so no interval is narrower
+    than Wilson's for independent images.
+    """
     sizes = dict.fromkeys(BPCER_POINTS, bonafide) | dict.fromkeys(MACER_POINTS, morphs)
     both = 4 / (1 / morphs + 1 / bonafide)
     result = {}
-    for (key, value), low, high in zip(curve.metrics().items(), lows, highs, strict=True):
-        floor, ceiling = wilson(value / 100, sizes.get(key, both))
-        result[key] = (min(float(low), floor, value), max(float(high), ceiling, value))
+    for key, values in samples.items():
+        low, high = np.percentile(values, [2.5, 97.5]).tolist()
+        floor, ceiling = wilson(metrics[key] / 100, sizes.get(key, both))
+        result[key] = (min(low, floor, metrics[key]), max(high, ceiling, metrics[key]))
     return result
 
 

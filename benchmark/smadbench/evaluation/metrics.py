@@ -13,6 +13,8 @@ Flags = NDArray[np.bool_]
 BPCER_POINTS = {"bpcer5": 5, "bpcer10": 10, "bpcer20": 20, "bpcer100": 100}
 MACER_POINTS = {"macer_at_bpcer_1pct": 100, "macer_at_bpcer_10pct": 10, "macer_at_bpcer_20pct": 5}
 
+HEADLINE = ("d_eer", *BPCER_POINTS)
+
 LABELS = {
     "d_eer": "D-EER",
     **{key: f"BPCER{n} (MACER ≤ {100 // n}%)" for key, n in BPCER_POINTS.items()},
@@ -40,6 +42,10 @@ class Curve:
     @property
     def bpcer(self) -> Floats:
         return np.asarray(100 * (self.passed[-1] - self.passed) / self.passed[-1])
+
+    def bpcer_within(self, macers: ArrayLike) -> Floats:
+        """The lowest BPCER with MACER at most each of these percentages."""
+        return self.bpcer[self.macer.searchsorted(np.add(macers, 1e-9), "right") - 1]
 
     def last_within_macer(self, one_in: int) -> int:
         return int(self.missed.searchsorted(self.missed[-1] // one_in, "right")) - 1

@@ -9,11 +9,9 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from smadbench.evaluation.metrics import Curve
+from smadbench.evaluation.styles import COLOURS, DET_TICKS
 
-# Okabe and Ito's palette, which stays distinct without colour vision.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
-_TICKS = np.array([0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99])
 
 
 def panels(count: int, title: str, height: float = 4.8) -> tuple[Figure, list[Axes]]:
@@ -30,15 +28,17 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$").lstrip("_")
 
 
-def det_figure(title: str, groups: Mapping[str, Mapping[str, Curve]]) -> Figure:
+def det_figure(
+    title: str, groups: Mapping[str, Mapping[str, Curve]], with_d_eer: bool = True
+) -> Figure:
     """One panel per group, with its named curves on normal-deviate axes."""
     figure, all_axes = panels(len(groups), title, height=5.6)
     for axes, (group, curves) in zip(all_axes, groups.items(), strict=True):
-        for (name, curve), colour, dash in zip(curves.items(), cycle(_COLOURS), cycle(_DASHES)):
+        for (name, curve), colour, dash in zip(curves.items(), cycle(COLOURS), cycle(_DASHES)):
             x, y = (ndtri(np.clip(r / 100, 1e-6, 1 - 1e-6)) for r in (curve.macer, curve.bpcer))
-            label = f"{plain(name)} (D-EER {curve.metrics()['d_eer']:.1f}%)"
+            label = plain(name) + f" (D-EER {curve.metrics()['d_eer']:.1f}%)" * with_d_eer
             axes.plot(x, y, color=colour, linestyle=dash, label=label)
-        ticks, labels = ndtri(_TICKS / 100), [f"{tick:g}" for tick in _TICKS]
+        ticks, labels = ndtri(np.array(DET_TICKS) / 100), [f"{tick:g}" for tick in DET_TICKS]
         span = (ticks[0], ticks[-1])
         axes.plot(span, span, color="#bbbbbb", linewidth=0.8, zorder=0)
         axes.set_xticks(ticks, labels, fontsize=8)
@@ -52,7 +52,7 @@ def draw_lines(
     axes: Axes, lines: Mapping[str, tuple[Sequence[float], Sequence[float]]], marker: str = "o"
 ) -> None:
     """Draws named (x, y) series in the house style."""
-    for (name, (x, y)), colour, dash in zip(lines.items(), cycle(_COLOURS), cycle(_DASHES)):
+    for (name, (x, y)), colour, dash in zip(lines.items(), cycle(COLOURS), cycle(_DASHES)):
         axes.plot(x, y, color=colour, linestyle=dash, marker=marker, ms=4, label=plain(name))
 
 

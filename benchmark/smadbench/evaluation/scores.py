@@ -57,10 +57,16 @@ def read_scores(
         if labels:
             raise UserError(f"{path} has no paths to look up, so leave --labels out.")
     else:
-        table = parse_table(path, text, ("path" if labels else "label", "score"))
-        if re.search(r"prediction[ _-]score", text[:65536], re.IGNORECASE):
-            _need_direction(path, higher)
+        table = named_table(path, text, "path" if labels else "label", higher)
     return _checked(path, [with_labels(table, labels) if labels else table], higher, morph_label)
+
+
+def named_table(path: Path, text: str, beside: str, higher: Direction | None) -> Table:
+    """A table whose header names a score, and the column `beside` it."""
+    table = parse_table(path, text, (beside, "score"))
+    if re.search(r"prediction[ _-]score", text[:65536], re.IGNORECASE):
+        _need_direction(path, higher)
+    return table
 
 
 def read_class_scores(bonafide: Path, morph: Path, higher: Direction | None) -> Scores:
@@ -85,14 +91,14 @@ def _checked(
     if is_morph.all() or not is_morph.any():
         absent = "bona fide images" if is_morph.all() else "morphs"
         raise UserError(f"{path} has no {absent}. Error rates need both classes.")
-    values = np.concatenate([_numbers(table) for table in tables])
+    values = np.concatenate([score_column(table) for table in tables])
     if np.isnan(values).all():
         raise UserError(f"{path}: every score is missing.")
     columns = {k: v for k, v in tables[0].columns.items() if k not in ("label", "score")}
     return Scores(-values if higher == "bonafide" else values, is_morph, columns)
 
 
-def _numbers(table: Table) -> Floats:
+def score_column(table: Table) -> Floats:
     cells = table.columns["score"]
     try:
         return np.array(cells, dtype=np.float64)

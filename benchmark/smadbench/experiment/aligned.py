@@ -21,6 +21,7 @@ class AlignedImages:
         self.store = CropStore(align)
         self._rows: dict[str, int] = {}
         self._failures: dict[str, str] = {}
+        self._changed: dict[str, dict[str, int]] = {"": self._rows}
         for name, images in pooled(tables).groupby("dataset", sort=False):
             aligned = self.store.align(images, f"Aligning {name}")
             self._rows |= zip(_keys(aligned), aligned["crop"].tolist(), strict=True)
@@ -36,14 +37,15 @@ class AlignedImages:
                     )
                 say(f"{remark} Training skips them; in a test they score as morphs.", "yellow")
 
-    def rows(self, images: pd.DataFrame) -> NDArray[np.int64]:
-        """Each image's row in the store, or -1."""
-        return np.array([self._rows[key] for key in _keys(images)], dtype=np.int64)
+    def apply(self, condition: str, images: pd.DataFrame) -> None:
+        """Cuts the images' crops under a test condition."""
+        rows = self.store.align(images, f"Applying {condition}", condition)["crop"].tolist()
+        self._changed.setdefault(condition, {}).update(zip(_keys(images), rows, strict=True))
 
-    def rows_under(self, images: pd.DataFrame, condition: str) -> NDArray[np.int64]:
-        """The same, for the images under a test condition."""
-        changed = self.store.align(images, f"Applying {condition}", condition)
-        return changed["crop"].to_numpy(dtype=np.int64)
+    def rows(self, images: pd.DataFrame, condition: str = "") -> NDArray[np.int64]:
+        """Each image's row in the store, or -1."""
+        rows = self._changed[condition]
+        return np.array([rows[key] for key in _keys(images)], dtype=np.int64)
 
     def failures(self, images: pd.DataFrame) -> list[str]:
         """Why each image has no crop; empty where it has one."""

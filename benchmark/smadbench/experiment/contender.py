@@ -26,13 +26,20 @@ Values = Mapping[str, JsonValue]
 @dataclass(frozen=True)
 class Contender:
     name: str
-    use: str
-    """The detector's name or FILE.py:CLASS, without folders."""
+    key: str
+    """What `--detector` calls it."""
+    source: str
+    """The detector's name, or FILE.py:CLASS with the file's whole path."""
     kind: type[Detector]
     fixed: Values
     search: Mapping[str, Range | tuple[JsonValue, ...]]
     like: "Contender | None" = None
     """The contender whose winning settings fill in those not given here."""
+
+    @property
+    def use(self) -> str:
+        """The source as it is logged, without folders."""
+        return Path(self.source).name
 
     def given(self, winner: Values) -> "Contender":
         """This contender, once the one that it is like has been searched."""
@@ -50,6 +57,16 @@ class Contender:
         if len(lists) < len(self.search):
             return None
         return [dict(zip(self.search, cell, strict=True)) for cell in product(*lists)]
+
+    @property
+    def middle(self) -> Values:
+        """A typical choice of the searched settings."""
+        return {
+            field: span[len(span) // 2]
+            if not isinstance(span, Range)
+            else (int if self.is_whole(field) else float)((span.low + span.high) / 2)
+            for field, span in self.search.items()
+        }
 
     def trial_count(self, tuning: Tuning) -> int:
         grid = self.grid
@@ -84,9 +101,10 @@ def _contender(loaded: LoadedProtocol, name: str, like: Contender | None, demo: 
     use, use_at = (entry.use, (*at, "use")) if entry.use else (name, at)
     try:
         if like:
-            use, kind = like.use, like.kind
+            use, kind = like.source, like.kind
         else:
-            kind = find_detector(str(loaded.resolve(use_at, Path(use))) if ".py:" in use else use)
+            use = str(loaded.resolve(use_at, Path(use))) if ".py:" in use else use
+            kind = find_detector(use)
     except UserError as error:
         raise loaded.error(use_at, str(error)) from None
     if inspect.isabstract(kind):
@@ -131,7 +149,7 @@ def _contender(loaded: LoadedProtocol, name: str, like: Contender | None, demo: 
         shown = kind.demo_stand_in if shown == use else f"{shown} as {kind.demo_stand_in}"
         use, kind = kind.demo_stand_in, find_detector(kind.demo_stand_in)
         fixed = {field: value for field, value in fixed.items() if not _is_path(kind, field)}
-    contender = Contender(shown, Path(use).name, kind, fixed, search, like)
+    contender = Contender(shown, name, use, kind, fixed, search, like)
     try:
         _try_extremes(contender.given(_first_values(like) if like else {}))
     except ValidationError as error:

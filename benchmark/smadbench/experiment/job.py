@@ -15,7 +15,8 @@ from pydantic import BaseModel
 
 from smadbench.api import Crops, Detector, Scorer, Validation
 from smadbench.detectors._code import code_fingerprint
-from smadbench.errors import UserError
+from smadbench.detectors._discovery import find_detector
+from smadbench.errors import UserError, is_disk_full
 from smadbench.evaluation.metrics import (
     Floats,
     balanced_loss,
@@ -23,8 +24,9 @@ from smadbench.evaluation.metrics import (
     fix_thresholds,
 )
 from smadbench.experiment.aligned import AlignedImages
-from smadbench.experiment.machine import describe_machine
+from smadbench.experiment.machine import choose_device, describe_machine
 from smadbench.experiment.portions import TrainingSet
+from smadbench.experiment.trial_cache import TrialCache
 from smadbench.protocol.model import Selection
 from smadbench.storage import file_digest, fingerprint, home, read_record, whole_file, write_record
 
@@ -65,6 +67,11 @@ class JobState(BaseModel):
     attached: dict[str, float] = {}
     described: bool = False
 
+    def has_reached(self, step: int | None) -> bool:
+        """Whether there is nothing left to fit before `step`, or before the end."""
+        paused_there = bool(step and self.status == "paused" and self.history[-1].step >= step)
+        return paused_there or self.status in ("finished", "diverged")
+
     def best_epoch(self, select: Selection, until: float = np.inf) -> Epoch | None:
         epochs = [epoch for epoch in self.history if epoch.step <= until]
         return min(epochs, key=lambda epoch: epoch.rank(select), default=None)
@@ -83,12 +90,16 @@ class Job:
     seed: int
     select: Selection
     alignment: str
+    source: str
+    """The name or FILE.py:CLASS by which another process finds the detector."""
+
+    def __reduce__(self) -> tuple[Callable[..., "Job"], tuple[object, ...]]:
+        rest = (self.training, self.seed, self.select, self.alignment, self.source)
+        return _rebuilt, (self.source, dict(self.detector), *rest)
 
     @cached_property
     def cache_key(self) -> str:
-        """Shared by the jobs of one detector on the same training images."""
-        code = code_fingerprint(type(self.detector))
-        return fingerprint(code, self.training.key, self.alignment)
+        return cache_key(type(self.detector), self.training, self.alignment)
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -124,16 +135,24 @@ class Job:
         (self.folder / "model").mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             state = self.state()
-            reached = bool(pause_at and state.history and state.history[-1].step >= pause_at)
-            if state.status in ("finished", "diverged") or (reached and state.status == "paused"):
+            if state.has_reached(pause_at):
                 return state
-            with FileLock(home("locks") / f"cache-{self.cache_key}"):
-                return _Fitting(self, state, images, device, pause_at, on_epoch).run()
+            with (cache := TrialCache(self.cache_key)).in_use():
+                return _Fitting(self, state, images, device, cache, pause_at, on_epoch).run()
 
     def describe(self, images: AlignedImages, device: str) -> JobState:
         """Lets a finished job's detector attach its figures."""
-        with FileLock(self.folder / "lock"), FileLock(home("locks") / f"cache-{self.cache_key}"):
-            return _Fitting(self, self.state(), images, device, None, lambda _: None).describe()
+        with FileLock(self.folder / "lock"), (cache := TrialCache(self.cache_key)).in_use():
+            return _Fitting(self, self.state(), images, device, cache).describe()
+
+
+def cache_key(kind: type[Detector], training: TrainingSet, alignment: str) -> str:
+    """Shared by the jobs of one detector on the same training images."""
+    return fingerprint(code_fingerprint(kind), training.key, alignment)
+
+
+def _rebuilt(source: str, settings: dict[str, Any], *rest: Any) -> Job:
+    return Job(find_detector(source).model_validate(settings), *rest)
 
 
 class _Paused(BaseException):
@@ -153,12 +172,13 @@ class _Fitting:
         state: JobState,
         images: AlignedImages,
         device: str,
-        pause_at: int | None,
-        on_epoch: Callable[[Epoch], None],
+        cache: TrialCache,
+        pause_at: int | None = None,
+        on_epoch: Callable[[Epoch], None] = lambda _: None,
     ) -> None:
-        self.seed, self.device = job.seed, device
+        self.seed, self.device = job.seed, choose_device(device)
         self.directory = job.folder / "model"
-        self.cache = home("cache", "trials", job.cache_key)
+        self.cache, self._seal_cache = cache.folder, cache.seal
         self._job, self._state, self._pause_at, self._on_epoch = job, state, pause_at, on_epoch
         self._train = images.labelled(job.training.train)
         self._validation = images.labelled(job.training.validation)
@@ -178,12 +198,11 @@ class _Fitting:
             files = [file for file in self.directory.rglob("*") if file.is_file()]
             state.model_bytes = sum(file.stat().st_size for file in files)
             state.status = "finished"
+            self._seal_cache()
         except _Paused:
             state.status = "paused"
         except _Diverged:
             state.status, state.error = "diverged", "its validation scores are not finite"
-        except UserError:
-            raise
         except Exception as error:
             state.status, state.error = "crashed", keep_traceback(self._job, error)
         self._save()
@@ -192,12 +211,14 @@ class _Fitting:
     def describe(self) -> JobState:
         self._job.detector.describe(self._train, self)
         self._state.described = True
+        self._seal_cache()
         self._saved_at = time.perf_counter()  # Drawing is no part of the time to fit.
         self._save()
         return self._state
 
     def validate(self, scorer: Scorer, step: int, **curves: float) -> Validation:
         seconds, state = time.perf_counter() - self._epoch_began, self._state
+        self._seal_cache()
         measured, _ = self._measure(scorer)
         # A step that a resumed fit validates again keeps the time that it took to train.
         earlier = next((epoch for epoch in state.history if epoch.step == step), None)
@@ -254,7 +275,12 @@ def score_crops(scorer: Scorer, crops: Crops) -> Floats:
 
 
 def keep_traceback(job: Job, error: Exception) -> str:
-    """Saves the traceback in the job's folder, and returns a line about it."""
+    """Saves the traceback in the job's folder, and returns a line about it.
+
+    An error that is no fault of this job's is raised again, so that it stops the run.
+    """
+    if isinstance(error, UserError) or is_disk_full(error):
+        raise error
     file = job.folder / "traceback.txt"
     file.write_text("".join(traceback.format_exception(error)), encoding="utf-8")
     return f"{type(error).__name__}: {error} (traceback in {file})"

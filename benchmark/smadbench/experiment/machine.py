@@ -1,5 +1,6 @@
 """The device that jobs run on, and the software around them."""
 
+import os
 import platform
 import re
 from functools import cache
@@ -25,6 +26,17 @@ def choose_device(asked: str = "auto") -> str:
     if int(match[1] or 0) >= gpus:
         raise UserError(f"--device {asked}: PyTorch sees {gpus} GPUs on this machine.")
     return asked
+
+
+def gpus_for(device: str) -> list[str]:
+    """The GPUs to share out among workers, as CUDA_VISIBLE_DEVICES names them."""
+    if (chosen := choose_device(device)) == "cpu":
+        return []
+    import torch
+
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",") if visible else [str(n) for n in range(torch.cuda.device_count())]
+    return [names[int(chosen[5:])]] if ":" in chosen else names
 
 
 @cache

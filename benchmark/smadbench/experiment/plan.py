@@ -9,9 +9,10 @@ from smadbench.data.crops import store_name
 from smadbench.data.dataset import Dataset, class_counts, has_subject_ids
 from smadbench.detectors._code import code_fingerprint
 from smadbench.experiment.contender import Contender, Values, contenders
-from smadbench.experiment.job import Job
+from smadbench.experiment.job import Job, cache_key
 from smadbench.experiment.portions import TestSet, TrainingSet, divide
 from smadbench.experiment.sources import find_sources
+from smadbench.experiment.submission import Submission
 from smadbench.progress import say
 from smadbench.protocol import LoadedProtocol, Protocol, load_protocol
 from smadbench.storage import fingerprint, home, read_record, write_record
@@ -34,6 +35,8 @@ class Plan:
     contenders: list[Contender]
     trainings: list[TrainingSet]
     tests: list[TestSet]
+    overrides: Sequence[str] = ()
+    submission: Submission | None = None
 
     @property
     def protocol(self) -> Protocol:
@@ -46,7 +49,10 @@ class Plan:
 
     def job(self, contender: Contender, training: TrainingSet, seed: int, chosen: Values) -> Job:
         select, alignment = self.protocol.tuning.select, store_name(self.protocol.align)
-        return Job(contender.build(chosen), training, seed, select, alignment)
+        return Job(contender.build(chosen), training, seed, select, alignment, contender.source)
+
+    def cache_key(self, contender: Contender, training: TrainingSet) -> str:
+        return cache_key(contender.kind, training, store_name(self.protocol.align))
 
     def searched_on(self, training: TrainingSet) -> TrainingSet:
         """The training set whose search decides the settings for `training`."""
@@ -135,7 +141,7 @@ def plan_protocol(
         say(DEMO_NOTICE, "bold yellow")
         loaded = _shrunk(loaded)
     datasets = sources.open()
-    return Plan(loaded, sources.is_demo, datasets, entries, *divide(loaded, datasets))
+    return Plan(loaded, sources.is_demo, datasets, entries, *divide(loaded, datasets), overrides)
 
 
 def _shrunk(loaded: LoadedProtocol) -> LoadedProtocol:

@@ -1,287 +1,104 @@
-"""What each kind of MLflow run holds. docs/tracking.md lists the keys and files."""
+"""Delivers finished work to MLflow, once each.
 
-import json
-import shutil
-from collections.abc import Sequence
-from dataclasses import asdict
+The work itself is in the jobs' folders. While the server is away its records wait, and those
+still waiting at the end are delivered by the next run of the same command.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
-import yaml
 
 from smadbench.data.audit import Audit
-from smadbench.data.dataset import class_counts
-from smadbench.evaluation.metrics import BPCER_POINTS, LABELS, det_curve
-from smadbench.evaluation.plots import det_figure
-from smadbench.experiment import figures
 from smadbench.experiment.aligned import AlignedImages
 from smadbench.experiment.contender import Contender
-from smadbench.experiment.job import JobState, Measured
 from smadbench.experiment.plan import DEMO_NOTICE, Plan
+from smadbench.experiment.records import Records
 from smadbench.experiment.result import Result
-from smadbench.experiment.saved import write_description
-from smadbench.experiment.search import Search, Trial
-from smadbench.experiment.table import (
-    job_name,
-    markdown_text,
-    mean_d_eer,
-    result_tables,
-    settings_text,
-)
-from smadbench.protocol import Range
+from smadbench.experiment.search import Search
+from smadbench.experiment.table import job_name
+from smadbench.markup import markdown_text
+from smadbench.progress import say
 from smadbench.storage import fingerprint
-from smadbench.tables import write_table
-from smadbench.tracking import DET_SERIES, DatasetRecord, RunRecord, Tracker, metric_key
+from smadbench.tracking import ServerAway, Tracker
 
-_HEADLINE = ("d_eer", *BPCER_POINTS)
-_RULES = {"d_eer": "lowest validation D-EER", "auc": "highest validation AUC"}
+_RETRY_SECONDS = 60
 
 
 class Publisher:
-    def __init__(self, plan: Plan, audit: Audit, tracker: Tracker) -> None:
-        self._plan, self._audit, self.tracker = plan, audit, tracker
-        self._notice = f"**{DEMO_NOTICE}**\n\n" if plan.is_demo else ""
-        self._tags = {
-            "protocol": plan.name,
-            "demo": str(plan.is_demo).lower(),
-            "selection": f"{_RULES[plan.protocol.tuning.select]}, then lowest validation loss",
-        }
-        description = DEMO_NOTICE if plan.is_demo else plan.protocol.description
-        self._description = markdown_text(description)
-        self.tracker.use_experiment(plan.name, self._description)
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._records, self.tracker = plan, Records(plan), Tracker()
+        self._waiting: deque[Callable[[], None]] = deque()
+        self._lock = threading.Lock()
+        self._retry_at = 0.0
+        description = markdown_text(DEMO_NOTICE if plan.is_demo else plan.protocol.description)
+
+        def open_experiment() -> None:
+            self.tracker.use_experiment(plan.name, description)
+            self.tracker.adopt_launcher(f"launch {plan.name}")
+
+        self._send(open_experiment)
+
+    @property
+    def undelivered(self) -> int:
+        return len(self._waiting)
 
     def search(self, contender: Contender, search: Search) -> None:
-        plan, winner = self._plan, search.winner
-        name = f"search: {job_name(plan, contender, search.trials[0].job)}"
+        name = f"search: {job_name(self._plan, contender, search.trials[0].job)}"
         key = fingerprint(name, [(t.job.key, t.outcome, t.pruned_at) for t in search.trials])
 
-        def write(folder: Path) -> None:
-            figure = figures.search_figure(name, search, plan.protocol.tuning.select)
-            figure.savefig(folder / "search.png", dpi=120)
+        def log() -> None:
+            records, log_once = self._records, self.tracker.log_once
+            parent = log_once(key, partial(records.search, name, contender, search))
+            for number, trial in enumerate(search.trials, 1):
+                won = trial is search.winner
+                record = partial(records.trial, contender, trial, number, parent, won)
+                log_once(fingerprint(parent, number), record)
 
-        def describe() -> RunRecord:
-            verdict = f"Chose {settings_text(winner.chosen)}." if winner else "Every trial failed."
-            chosen = {field: winner.job.params[field] for field in winner.chosen} if winner else {}
-            return RunRecord(
-                name,
-                "search",
-                self._notice + markdown_text(verdict),
-                {"detector": contender.name, "trials": len(search.trials), **chosen},
-                self._tags,
-                _validation_metrics(winner.measured if winner else None),
-                write_artifacts=write,
-                seconds=sum(trial.state.seconds for trial in search.trials),
-                failed=winner is None,
-            )
+        self._send(log)
 
-        parent = self.tracker.log_once(key, describe)
-        for number, trial in enumerate(search.trials, 1):
-            record = partial(self._trial, contender, trial, number, parent, trial is winner)
-            self.tracker.log_once(fingerprint(parent, number), record)
-
-    def final(self, result: Result, images: AlignedImages) -> str:
-        name = job_name(self._plan, result.contender, result.job)
-        if len(self._plan.tests) > 1:
-            name += f" → {result.test.name}"
-        failures = result.scores.column("failure")
-        labels = (result.contender.name, result.job.training.step_label)
-        key = fingerprint(labels, result.job.key, result.test.key, failures)
-        return self.tracker.log_once(key, partial(self._final, name, result, images))
-
-    def summary(self, results: Sequence[Result]) -> str:
+    def final(self, result: Result, images: AlignedImages, audit: Audit) -> None:
+        """Sets the result's `run_id`, now or when it is delivered."""
         plan = self._plan
-        text = "\n".join(table.markdown() for table in result_tables(plan, results, self._audit))
+        name = job_name(plan, result.contender, result.job)
+        name += f" → {result.test.name}" if len(plan.tests) > 1 else ""
+        about = plan.submission.about.model_dump() if plan.submission else None
+        labels = (result.contender.name, result.job.training.step_label, about)
+        key = fingerprint(labels, result.job.key, result.test.key, result.scores.column("failure"))
 
-        def write(folder: Path) -> None:
-            (folder / "table.md").write_text(text, encoding="utf-8")
-            rows = pd.DataFrame([_flat(result) for result in results])
-            write_table(folder / "table.csv", {str(k): rows[k].tolist() for k in rows})
-            figures.all_det_figure(plan, results).savefig(folder / "det.png", dpi=120)
-            if plan.protocol.synthetic:
-                figures.share_figure(plan, results).savefig(folder / "d_eer_by_share.png", dpi=120)
-            self._write_context(folder)
+        def log() -> None:
+            record = partial(self._records.final, name, result, images, audit)
+            result.run_id = self.tracker.log_once(key, record)
 
-        means = {metric_key("mean_d_eer", name): v for name, v in mean_d_eer(results).items()}
-        record = RunRecord("summary", "summary", text, {}, self._tags, means, write_artifacts=write)
-        key = fingerprint("summary", [result.run_id for result in results])
-        run_id = self.tracker.log_once(key, lambda: record)
-        files = {"Table": "table.md", "DET plot": "det.png"}
-        links = {name: self.tracker.link(run_id, file) for name, file in files.items()}
-        self.tracker.describe_experiment(self._description, links)
-        note = f"The results are in [{markdown_text(plan.name)}]({self.tracker.link(run_id)})."
-        self.tracker.label_launcher(f"launch {plan.name}", note)
+        self._send(log)
+
+    def finish(self, results: Sequence[Result], audit: Audit) -> str:
+        """Delivers all that waits, and the summary. Returns the summary's id, if it has one."""
+        tracker, run_id = self.tracker, ""
+
+        def log() -> None:
+            nonlocal run_id
+            if results:
+                key = fingerprint("summary", [result.run_id for result in results])
+                run_id = tracker.log_once(key, partial(self._records.summary, results, audit))
+                files = {"Table": "table.md", "DET plot": "det.png"}
+                tracker.add_links({name: tracker.link(run_id, f) for name, f in files.items()})
+                name = markdown_text(self._plan.name)
+                tracker.note_launcher(f"The results are in [{name}]({tracker.link(run_id)}).")
+
+        self._retry_at = 0
+        self._send(log)
         return run_id
 
-    def _trial(
-        self, contender: Contender, trial: Trial, number: int, parent: str, won: bool
-    ) -> RunRecord:
-        outcome = "winner" if won else trial.outcome
-        return RunRecord(
-            f"trial {number}: {settings_text(trial.chosen)} ({outcome})",
-            "trial",
-            self._notice,
-            {**trial.job.params, "detector": contender.name, "seed": trial.job.seed},
-            {**self._tags, "outcome": outcome},
-            _validation_metrics(trial.measured),
-            _learning_curves(trial.state),
-            parent=parent,
-            seconds=trial.state.seconds,
-            failed=trial.outcome == "failed",
-        )
-
-    def _final(self, name: str, result: Result, images: AlignedImages) -> RunRecord:
-        job, state, report, plan = result.job, result.state, result.report, self._plan
-        training = job.training
-        curve = det_curve(result.scores.values, result.scores.is_morph)
-        skipped = sum(
-            int((images.rows(t) < 0).sum()) for t in (training.train, training.validation)
-        )
-
-        metrics = {
-            **report.metrics,
-            **_validation_metrics(state.validation),
-            "train_images_per_second": state.images_per_second,
-            "time/fit_seconds": state.seconds,
-            "time/scoring_seconds": result.tested[""].seconds,
-            "count/trained": state.train_images,
-            "count/skipped": skipped,
-            "count/straddling": training.straddling,
-            "count/test_bonafide": report.bonafide,
-            "count/test_morph": report.morph,
-            "count/test_failed": report.failed,
-            "count/model_bytes": state.model_bytes,
-        }
-        metrics |= {metric_key("detector", name): v for name, v in state.attached.items()}
-        for key, (low, high) in report.intervals.items():
-            metrics |= {f"ci/{key}_low": low, f"ci/{key}_high": high}
-        for point, errors in result.errors_at_thresholds().items():
-            metrics |= {f"at_val_{point}/{key}": value for key, value in errors.items()}
-            metrics[f"at_val_{point}/threshold"] = state.thresholds[point]
-        for column, groups in report.groups.items():
-            for value, group in groups.items():
-                metrics |= {
-                    metric_key(f"by_{column}", value, k): group.metrics[k] for k in _HEADLINE
-                }
-        for condition in result.test.conditions:
-            values = {key: result.tested[condition].report.metrics[key] for key in _HEADLINE}
-            errors = result.errors_at_thresholds(condition)["d_eer"]
-            values |= {f"{key}_at_val_d_eer": value for key, value in errors.items()}
-            metrics |= {metric_key("by_condition", condition, k): v for k, v in values.items()}
-        if result.best_epoch is not None:
-            metrics["val/best_epoch"] = result.best_epoch
-        # As a series over whole MACER percentages, the UI can overlay the curves of any runs.
-        within = np.searchsorted(curve.macer, np.arange(101) + 1e-9, "right") - 1
-        det = {DET_SERIES: dict(enumerate(curve.bpcer[within].tolist()))}
-
-        def write(folder: Path) -> None:
-            panel = f"{training.name} → {result.test.name}"
-            curves = {name: curve} | {
-                c: det_curve(t.scores.values, t.scores.is_morph)
-                for c, t in result.tested.items()
-                if c
-            }
-            det_figure(plan.name, {panel: curves}).savefig(folder / "det.png", dpi=120)
-            points = {"macer": curve.macer.tolist(), "bpcer": curve.bpcer.tolist()}
-            write_table(folder / "det.csv", points)
-            for condition, tested in result.tested.items():
-                tested.scores.write(folder / f"scores{'-' if condition else ''}{condition}.csv")
-            (folder / "report.json").write_text(json.dumps(result.as_json(), indent=1))
-            if len(state.history) > 1:
-                figures.learning_figure(name, state).savefig(folder / "learning.png", dpi=100)
-            if (job.folder / "figures").exists():
-                shutil.copytree(job.folder / "figures", folder / "figures")
-            write_description(folder, result, plan.protocol.align)
-            self._write_context(folder)
-
-        params = {
-            **job.params,
-            "detector": result.contender.name,
-            "seed": job.seed,
-            "train": training.name,
-            "test": result.test.name,
-            "align_size": plan.protocol.align.size,
-            "align_scale": plan.protocol.align.scale,
-            "trials": result.contender.trial_count(plan.protocol.tuning),
-        }
-        if training.step:
-            params |= {"step": training.step_label, "synthetic_added": training.synthetic}
-        tags = {
-            **self._tags,
-            **state.machine,
-            "fingerprint": result.test.fingerprint,
-            "leakage": result.leakage,
-            "starting_weights": job.detector.starting_weights(),
-            "audit": ", ".join(dict.fromkeys(finding.check for finding in self._audit.findings)),
-            "unsupported": ", ".join(report.unsupported),
-        }
-        note = "".join(f"- **{LABELS[key]}**: {report.text(key)}\n" for key in _HEADLINE)
-        note += "\nPercent, with 95% intervals. † marks a point that the sample cannot support."
-        portions = (
-            ("train", training.train, training.key),
-            ("validation", training.validation, training.key),
-            ("test", result.test.images, result.test.fingerprint),
-        )
-        datasets = [
-            DatasetRecord(str(dataset), fingerprint(role, digest)[:8], role, class_counts(part))
-            for role, table, digest in portions
-            for dataset, part in table.groupby("dataset")
-        ]
-        return RunRecord(
-            name,
-            "final",
-            self._notice + note,
-            params,
-            {key: value for key, value in tags.items() if value},
-            metrics,
-            _learning_curves(state) | det,
-            datasets,
-            write,
-            job.folder / "model",
-            seconds=state.seconds,
-        )
-
-    def _write_context(self, folder: Path) -> None:
-        """The protocol as it ran, after `extends`, `--set` and any shrinking, and its audit."""
-        (folder / "audit.json").write_text(json.dumps(asdict(self._audit), indent=1))
-        resolved = self._plan.protocol.model_dump(mode="json", exclude_none=True)
-        resolved["detectors"] = {c.name: _entry(c) for c in self._plan.contenders}
-        text = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)
-        (folder / "protocol.yaml").write_text(text, encoding="utf-8")
-
-
-def _entry(contender: Contender) -> dict[str, Any]:
-    def bare(value: Any) -> Any:
-        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-
-    search = {
-        field: span.model_dump() if isinstance(span, Range) else [bare(value) for value in span]
-        for field, span in contender.search.items()
-    }
-    fixed = {field: bare(value) for field, value in contender.fixed.items()}
-    origin = {"like": contender.like.name} if contender.like else {"use": contender.use}
-    return {**origin, **fixed, "search": search}
-
-
-def _validation_metrics(measured: Measured | None) -> dict[str, float]:
-    if measured is None:
-        return {}
-    return {"val/loss": measured.loss} | {f"val/{k}": measured.metrics[k] for k in ("d_eer", "auc")}
-
-
-def _learning_curves(state: JobState) -> dict[str, dict[int, float]]:
-    curves: dict[str, dict[int, float]] = {}
-    for epoch in state.history:
-        values = {key.replace("/", "_"): v for key, v in _validation_metrics(epoch).items()}
-        for name, value in (values | epoch.curves).items():
-            curves.setdefault(metric_key("epoch", name), {})[epoch.step] = value
-    return curves
-
-
-def _flat(result: Result) -> dict[str, object]:
-    row = {k: v for k, v in result.as_json().items() if not isinstance(v, dict | list)}
-    for key, (low, high) in result.report.intervals.items():
-        row |= {f"{key}_low": low, f"{key}_high": high}
-    return row
+    def _send(self, log: Callable[[], None]) -> None:
+        with self._lock:
+            self._waiting.append(log)
+            while self._waiting and time.monotonic() >= self._retry_at:
+                try:
+                    self._waiting[0]()
+                except ServerAway as error:
+                    say(f"{error} Results wait on disk until it does.", "yellow")
+                    self._retry_at = time.monotonic() + _RETRY_SECONDS
+                else:
+                    self._waiting.popleft()

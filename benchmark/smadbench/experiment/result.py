@@ -1,26 +1,27 @@
 """A fitted job's scores on a test set."""
 
 import time
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from smadbench.evaluation.metrics import errors_at
+from smadbench.evaluation.metrics import Floats, errors_at
 from smadbench.evaluation.report import Report, evaluate
 from smadbench.evaluation.scores import Scores
 from smadbench.experiment.aligned import AlignedImages
 from smadbench.experiment.contender import Contender, Values
 from smadbench.experiment.job import Job, JobState, score_crops
+from smadbench.experiment.machine import choose_device
 from smadbench.experiment.portions import TestSet
 from smadbench.storage import fingerprint, read_record, write_record
 
 _PRIVATE = ("is_morph", "file", "digest", "landmarks", "split")
 
 
-class _Stored(BaseModel):
+class StoredTest(BaseModel):
     scores: list[float]
     report: Report
     seconds: float
@@ -92,34 +93,51 @@ class Result:
         }
 
 
-def score_test_set(
-    job: Job, test: TestSet, images: AlignedImages, device: str
-) -> dict[str, Tested]:
-    """Scores every test image, clean and under each condition, unless that is already done."""
-    failures = images.failures(test.images)
-    columns = {str(k): test.images[k].tolist() for k in test.images if k not in _PRIVATE}
-    columns = {
-        name: cells for name, cells in (columns | {"failure": failures}).items() if any(cells)
-    }
-    is_morph = test.images["is_morph"].to_numpy(dtype=bool)
-    load = cache(lambda: job.detector.load(job.folder / "model", device))
+def is_tested(job: Job, test: TestSet, images: AlignedImages) -> bool:
+    return all(file.exists() for file in _files(job, test, images).values())
+
+
+def score_test_set(job: Job, test: TestSet, images: AlignedImages, device: str) -> None:
+    """Scores every test image, clean and under each condition, into the job's folder."""
+    scorer = job.detector.load(job.folder / "model", choose_device(device))
+    clean_rows = images.rows(test.images)
+    clean = np.full(len(clean_rows), np.nan)
+    for condition, file in _files(job, test, images).items():
+        rows = images.rows(test.images, condition)
+        # An image that a condition leaves alone keeps its score.
+        kept = (rows == clean_rows) & bool(condition)
+        values, new = np.where(kept, clean, np.nan), (rows >= 0) & ~kept
+        started = time.perf_counter()
+        if new.any():
+            values[new] = score_crops(scorer, images.store.crops(rows[new]))
+        seconds = time.perf_counter() - started
+        clean = clean if condition else values
+        report = evaluate(labelled_scores(values, test, images))
+        stored = StoredTest(scores=values.tolist(), report=report, seconds=seconds)
+        write_record(file, stored.model_dump())
+
+
+def stored_tests(job: Job, test: TestSet, images: AlignedImages) -> dict[str, Tested]:
+    """What `score_test_set` stored."""
+    truth = labelled_scores(np.empty(0), test, images)
     tested = {}
-    for condition in ("", *test.conditions):
-        file = job.folder / f"test-{fingerprint(test.key, failures, condition)}.json"
-        if not file.exists():
-            rows = (
-                images.rows_under(test.images, condition) if condition else images.rows(test.images)
-            )
-            values, scorer = np.full(len(rows), np.nan), load()
-            started = time.perf_counter()
-            if (rows >= 0).any():
-                values[rows >= 0] = score_crops(scorer, images.store.crops(rows[rows >= 0]))
-            seconds = time.perf_counter() - started
-            report = evaluate(Scores(values, is_morph, columns))
-            write_record(
-                file, _Stored(scores=values.tolist(), report=report, seconds=seconds).model_dump()
-            )
-        stored = _Stored.model_validate(read_record(file))
-        scores = Scores(np.array(stored.scores), is_morph, columns)
+    for condition, file in _files(job, test, images).items():
+        stored = StoredTest.model_validate(read_record(file))
+        scores = replace(truth, values=np.array(stored.scores))
         tested[condition] = Tested(scores, stored.report, stored.seconds)
     return tested
+
+
+def labelled_scores(values: Floats, test: TestSet, images: AlignedImages) -> Scores:
+    columns = {str(k): test.images[k].tolist() for k in test.images if k not in _PRIVATE}
+    columns["failure"] = images.failures(test.images)
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return Scores(values, test.images["is_morph"].to_numpy(dtype=bool), filled)
+
+
+def _files(job: Job, test: TestSet, images: AlignedImages) -> dict[str, Path]:
+    failures = images.failures(test.images)
+    return {
+        condition: job.folder / f"test-{fingerprint(test.key, failures, condition)}.json"
+        for condition in ("", *test.conditions)
+    }

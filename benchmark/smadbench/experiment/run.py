@@ -1,30 +1,29 @@
 """Runs a protocol. This driver alone talks to Optuna and MLflow."""
 
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from smadbench.data.audit import Audit
-from smadbench.errors import UserError
+from smadbench.experiment import tasks
 from smadbench.experiment.aligned import AlignedImages
 from smadbench.experiment.audit import audit_plan
 from smadbench.experiment.contender import Contender, Values
-from smadbench.experiment.job import Epoch, Job, JobState, keep_traceback
-from smadbench.experiment.machine import choose_device
+from smadbench.experiment.disk import home_in_use
+from smadbench.experiment.job import Job, JobState
 from smadbench.experiment.plan import Plan, plan_protocol
 from smadbench.experiment.portions import TrainingSet
 from smadbench.experiment.publish import Publisher
-from smadbench.experiment.result import Result, score_test_set
-from smadbench.experiment.search import search
-from smadbench.experiment.table import ResultTable, job_name, result_tables
+from smadbench.experiment.result import Result, is_tested, stored_tests
+from smadbench.experiment.search import Trial, search
+from smadbench.experiment.table import job_name, result_tables
+from smadbench.experiment.trial_cache import TrialCache
+from smadbench.experiment.workers import WorkerLost, Workers, start_workers
+from smadbench.markup import TextTable
 from smadbench.progress import bar, say
-from smadbench.storage import home
-from smadbench.tracking import Tracker
 
 
 @dataclass
@@ -36,11 +35,13 @@ class Outcome:
     fitted: set[str] = field(default_factory=set)
     """The keys of the jobs that trained in this run. The others were already done."""
     summary_run_id: str = ""
+    undelivered: int = 0
+    """Records that wait on disk, because the tracking server was away."""
     ui_command: str = ""
     seconds: float = 0
 
     @property
-    def tables(self) -> list[ResultTable]:
+    def tables(self) -> list[TextTable]:
         return result_tables(self.plan, self.results, self.audit)
 
     def as_json(self) -> dict[str, Any]:
@@ -52,6 +53,7 @@ class Outcome:
             "failures": self.failures,
             "jobs_trained": len(self.fitted),
             "summary_run_id": self.summary_run_id,
+            "undelivered": self.undelivered,
             "seconds": self.seconds,
         }
 
@@ -63,60 +65,97 @@ def run_protocol(
     overrides: Sequence[str] = (),
     data: Path | str | None = None,
     device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Outcome:
     """Searches, fits, tests and logs. Work that an earlier run finished is reused."""
-    started = time.perf_counter()
     plan = plan_protocol(protocol, detectors=detectors, overrides=overrides, data=data)
-    outcome = _Driver(plan, choose_device(device)).run()
+    return run_plan(plan, device, workers, scheduler)
+
+
+def run_plan(
+    plan: Plan, device: str = "auto", workers: int | None = None, scheduler: str | None = None
+) -> Outcome:
+    started, device = time.perf_counter(), device.strip().lower()
+    with home_in_use(), start_workers(workers, scheduler, device) as pool:
+        # Each local worker is shown one GPU only.
+        outcome = _Driver(plan, device.partition(":")[0] if workers else device, pool).run()
     outcome.seconds = time.perf_counter() - started
     return outcome
 
 
 class _Driver:
-    def __init__(self, plan: Plan, device: str) -> None:
-        self._plan, self._device = plan, device
-        tracker = Tracker()
+    def __init__(self, plan: Plan, device: str, workers: Workers) -> None:
+        self._plan, self._device, self._workers = plan, device, workers
+        self._publisher = Publisher(plan)
         tables = [t for training in plan.trainings for t in (training.train, training.validation)]
         self._images = AlignedImages(tables + [t.images for t in plan.tests], plan.protocol.align)
+        for test in plan.tests:
+            for condition in test.conditions:
+                self._images.apply(condition, test.images)
         self._outcome = Outcome(plan, audit_plan(plan, self._images))
         for finding in self._outcome.audit.findings:
             say(f"Audit: {finding.message}", "yellow")
-        self._publisher = Publisher(plan, self._outcome.audit, tracker)
-        self._caches: set[str] = set()
+        self._steps_done: list[TrainingSet] = []
 
     def run(self) -> Outcome:
         plan, outcome = self._plan, self._outcome
-        steps = [(c, training) for c in plan.contenders for training in plan.trainings]
-        winners: dict[tuple[str, TrainingSet], Values | None] = {}
-        with bar(plan.name, len(steps)) as update:
-            for done, (entry, training) in enumerate(steps, 1):
-                basis = plan.searched_on(training)
-                inherited = winners[entry.like.name, basis] if entry.like else {}
-                if inherited is not None:
-                    contender = entry.given(inherited)
-                    if (entry.name, basis) not in winners:
-                        winners[entry.name, basis] = self._search(contender, training)
-                    if (chosen := winners[entry.name, basis]) is not None:
-                        for seed in plan.protocol.seeds:
-                            self._fit_and_test(contender, training, seed, chosen)
-                self._clear_caches()
-                update(done, "")
-        if outcome.results:
-            outcome.summary_run_id = self._publisher.summary(outcome.results)
+        bases = list(dict.fromkeys(map(plan.searched_on, plan.trainings)))
+        leaders = [contender for contender in plan.contenders if not contender.like]
+        with bar(plan.name, len(plan.contenders) * len(plan.trainings)) as self._update:
+            self._workers.each(lambda pair: self._study(*pair), list(product(leaders, bases)))
+        names = [contender.name for contender in plan.contenders]
+        outcome.results.sort(
+            key=lambda result: (
+                names.index(result.contender.name),
+                plan.trainings.index(result.job.training),
+                plan.protocol.seeds.index(result.job.seed),
+                plan.tests.index(result.test),
+            )
+        )
+        outcome.failures.sort()
+        outcome.summary_run_id = self._publisher.finish(outcome.results, outcome.audit)
+        outcome.undelivered = self._publisher.undelivered
         outcome.ui_command = self._publisher.tracker.ui_command()
         return outcome
 
+    def _study(self, contender: Contender, basis: TrainingSet) -> None:
+        """A search on `basis`, then all that waits for its winner."""
+        plan, each = self._plan, self._workers.each
+        chosen = self._search(contender, basis) if contender.search else {}
+        if chosen is None:
+            TrialCache(plan.cache_key(contender, basis)).clear()
+            return
+
+        def follow(item: TrainingSet | Contender) -> None:
+            if isinstance(item, Contender):
+                return self._study(item.given(chosen), basis)
+            each(lambda seed: self._finish(contender, item, seed, chosen), plan.protocol.seeds)
+            TrialCache(plan.cache_key(contender, item)).clear()
+            self._steps_done.append(item)
+            return self._update(len(self._steps_done), "")
+
+        steps = [training for training in plan.trainings if plan.searched_on(training) is basis]
+        alike = [c for c in plan.contenders if c.like and c.like.name == contender.name]
+        waiting: list[TrainingSet | Contender] = [*steps, *alike]
+        each(follow, waiting)
+
     def _search(self, contender: Contender, training: TrainingSet) -> Values | None:
         """The winning settings, or None if every trial failed."""
-        if not contender.search:
-            return {}
-        plan = self._plan
-        seed = plan.protocol.seeds[0]
+        plan, seed = self._plan, self._plan.protocol.seeds[0]
+
+        def fit(trials: list[Trial], rung: int | None) -> None:
+            states = self._workers.each(
+                lambda t: self._fit(contender, t.job, t.chosen, rung), trials
+            )
+            for trial, state in zip(trials, states, strict=True):
+                trial.state = state
+
         found = search(
             contender,
             plan.protocol.tuning,
             lambda chosen: plan.job(contender, training, seed, chosen),
-            lambda job, chosen, rung: self._fit(contender, job, chosen, rung),
+            fit,
         )
         self._publisher.search(contender, found)
         # Diverging is a finding about a setting. Crashing is a fault, even if another trial won.
@@ -129,54 +168,41 @@ class _Driver:
         plan.remember_winner(contender, training, found.winner.chosen)
         return found.winner.chosen
 
-    def _fit_and_test(
+    def _finish(
         self, contender: Contender, training: TrainingSet, seed: int, chosen: Values
     ) -> None:
-        plan = self._plan
+        plan, images = self._plan, self._images
         job = plan.job(contender, training, seed, chosen)
-        name = job_name(plan, contender, job, chosen)
         state = self._fit(contender, job, chosen, None)
-        if state.status != "finished":
-            self._outcome.failures.append(f"{name}: {state.error}")
+        error = state.error
+        if not error and not (
+            state.described and all(is_tested(job, t, images) for t in plan.tests)
+        ):
+            try:
+                error = self._workers.run(tasks.test, job, images, self._device, plan.tests)
+            except WorkerLost as lost:
+                error = str(lost)
+        if error:
+            self._outcome.failures.append(f"{job_name(plan, contender, job, chosen)}: {error}")
             return
-        try:
-            if not state.described:
-                self._caches.add(job.cache_key)
-                state = job.describe(self._images, self._device)
-            scored = [score_test_set(job, t, self._images, self._device) for t in plan.tests]
-        except UserError:
-            raise
-        except Exception as error:
-            self._outcome.failures.append(f"{name}: {keep_traceback(job, error)}")
-            return
-        for test, tested in zip(plan.tests, scored, strict=True):
-            result = Result(
-                contender, chosen, job, state, test, tested, plan.leakage(training, test)
-            )
-            result.run_id = self._publisher.final(result, self._images)
+        for test in plan.tests:
+            tested, leakage = stored_tests(job, test, images), plan.leakage(training, test)
+            result = Result(contender, chosen, job, job.state(), test, tested, leakage)
             self._outcome.results.append(result)
+            self._publisher.final(result, images, self._outcome.audit)
 
     def _fit(self, contender: Contender, job: Job, chosen: Values, rung: int | None) -> JobState:
+        if (before := job.state()).has_reached(rung):
+            return before
         name = job_name(self._plan, contender, job, chosen)
-        before = job.state().seconds
-        with bar(f"  {name}", getattr(job.detector, "epochs", None)) as update:
-
-            def show(epoch: Epoch) -> None:
-                update(epoch.step, f"validation D-EER {epoch.metrics['d_eer']:.1f}%")
-
-            state = job.fit(self._images, self._device, rung, show)
-        if state.seconds > before:
-            self._outcome.fitted.add(job.key)
-            self._caches.add(job.cache_key)
-            if state.error:
-                say(f"{name}: failed: {state.error}", "red")
-            elif state.validation:
-                d_eer = state.validation.metrics["d_eer"]
-                say(f"{name}: validation D-EER {d_eer:.1f}% in {state.seconds:.0f} s")
+        try:
+            state = self._workers.run(tasks.fit, job, self._images, self._device, name, rung)
+        except WorkerLost as lost:
+            state = before.model_copy(update={"status": "crashed", "error": str(lost)})
+        self._outcome.fitted.add(job.key)
+        if state.error:
+            say(f"{name}: failed: {state.error}", "red")
+        elif state.validation:
+            d_eer = state.validation.metrics["d_eer"]
+            say(f"{name}: validation D-EER {d_eer:.1f}% in {state.seconds:.0f} s")
         return state
-
-    def _clear_caches(self) -> None:
-        while self._caches:
-            key = self._caches.pop()
-            with FileLock(home("locks") / f"cache-{key}"):
-                shutil.rmtree(home("cache", "trials", key))

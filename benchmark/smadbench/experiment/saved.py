@@ -1,8 +1,9 @@
 """Loading the model that a final run logged."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import yaml
 
 from smadbench.api import Detector, Scorer
 from smadbench.detectors._discovery import find_detector
@@ -13,6 +14,15 @@ from smadbench.storage import fingerprint, home, read_record, write_record
 from smadbench.tracking import Tracker
 
 _DESCRIPTION = "detector.json"
+# With this, mlflow.pyfunc loads the folder through our own code, and nothing is unpickled.
+_MLMODEL = {
+    "flavors": {
+        "python_function": {
+            "loader_module": "smadbench.experiment.predict",
+            "config": {"detector": "", "aligned": False},
+        }
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -36,20 +46,25 @@ def write_description(folder: Path, result: Result, align: Align) -> None:
         "align": align.model_dump(mode="json"),
         "thresholds": result.state.thresholds,
     }
+    folder.mkdir()
     write_record(folder / _DESCRIPTION, record)
+    (folder / "MLmodel").write_text(yaml.safe_dump(_MLMODEL))
 
 
 def load_run(run_id: str, detector: str | None = None) -> SavedModel:
     """A final run's model. One from your own file needs `detector="FILE.py:CLASS"`."""
-    tracker = Tracker()
-    with tempfile.TemporaryDirectory() as folder:
-        record = read_record(tracker.download(run_id, _DESCRIPTION, Path(folder)))
-    if ".py:" in record["use"] and detector is None:
+    folder = Tracker().download(run_id, "model", home("cache", "models", fingerprint(run_id)))
+    return load_folder(folder, detector)
+
+
+def load_folder(folder: Path, detector: str | None = None) -> SavedModel:
+    """The model in a copy of a run's `model/` folder."""
+    record = read_record(folder / _DESCRIPTION)
+    if ".py:" in record["use"] and not detector:
         raise UserError(
-            f"Run {run_id} used {record['use']}. A run's code is never imported unasked: "
+            f"This run used {record['use']}. A run's code is never imported unasked: "
             "name the file with --detector FILE.py:CLASS."
         )
-    kind = find_detector(detector or record["use"])
-    directory = tracker.download(run_id, "model", home("cache", "models", fingerprint(run_id)))
+    built = find_detector(detector or record["use"]).model_validate(record["params"])
     align = Align.model_validate(record["align"])
-    return SavedModel(kind.model_validate(record["params"]), directory, align, record["thresholds"])
+    return SavedModel(built, folder / "files", align, record["thresholds"])

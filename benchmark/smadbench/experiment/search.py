@@ -57,9 +57,12 @@ def search(
     contender: Contender,
     tuning: Tuning,
     make_job: Callable[[Values], Job],
-    fit: Callable[[Job, Values, int | None], JobState],
+    fit: Callable[[list[Trial], int | None], None],
 ) -> Search:
-    """Tries a whole grid, or `tuning.trials` draws by TPE, in batches of `tuning.batch`."""
+    """Tries a whole grid, or `tuning.trials` draws by TPE, in batches of `tuning.batch`.
+
+    `fit` brings some trials' states up to a rung, or to their end, and may do so side by side.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=max(tuning.batch, 4))
     study = optuna.create_study(direction="minimize", sampler=sampler)
@@ -78,9 +81,7 @@ def search(
             chosen = {k: lists[k][v] if k in lists else v for k, v in question.params.items()}
             batch.append(Trial(chosen, make_job(chosen), JobState()))
         for rung in [*(sorted(tuning.rungs) if tuning.prune and total > 1 else ()), None]:
-            for trial in batch:
-                if trial.outcome == "running":
-                    trial.state = fit(trial.job, trial.chosen, rung)
+            fit([trial for trial in batch if trial.outcome == "running"], rung)
             _judge(batch, rung, seen_at)
         for question, trial in zip(asked, batch, strict=True):
             if trial.outcome == "complete":
@@ -95,7 +96,7 @@ def search(
     while Search(trials).winner is None and (pruned := [t for t in trials if t.pruned_at]):
         trial = min(pruned, key=lambda t: _rank_at(t, t.pruned_at or 0))
         trial.outcome, trial.pruned_at = "running", None
-        trial.state = fit(trial.job, trial.chosen, None)
+        fit([trial], None)
         _judge([trial], None, seen_at)
     return Search(trials)
 

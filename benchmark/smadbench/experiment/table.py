@@ -1,9 +1,7 @@
 """The paper's table, and the names that people see."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
@@ -12,39 +10,11 @@ from smadbench.evaluation.metrics import LABELS
 from smadbench.experiment.contender import Contender, Values
 from smadbench.experiment.job import Job
 from smadbench.experiment.plan import DEMO_NOTICE, UNCHECKED, Plan
-from smadbench.experiment.published import published_figures
 from smadbench.experiment.result import Result
+from smadbench.markup import TextTable
+from smadbench.protocol.published import published_figures
 
 SHOWN = ("d_eer", "bpcer5", "bpcer10", "bpcer20")
-
-
-@dataclass(frozen=True)
-class ResultTable:
-    title: str
-    columns: dict[str, list[str]]
-    notes: list[str]
-
-    def markdown(self) -> str:
-        rows = [list(self.columns), *zip(*self.columns.values(), strict=True)]
-        lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in rows]
-        lines.insert(1, "|" + " --- |" * len(self.columns))
-        return (
-            "\n\n".join(
-                [
-                    f"**{markdown_text(self.title)}**",
-                    "\n".join(lines),
-                    *map(markdown_text, self.notes),
-                ]
-            )
-            + "\n"
-        )
-
-
-def markdown_text(text: str) -> str:
-    """Escapes whatever Markdown would read as markup."""
-    return re.sub(
-        r"[\\`*<>|!#&~]|\](?=[(\[:])|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split())
-    )
 
 
 def settings_text(chosen: Values) -> str:
@@ -76,7 +46,7 @@ def mean_d_eer(results: Sequence[Result]) -> dict[str, float]:
     return {name: fmean(rates) for name, rates in values.items()}
 
 
-def result_tables(plan: Plan, results: Sequence[Result], audit: Audit) -> list[ResultTable]:
+def result_tables(plan: Plan, results: Sequence[Result], audit: Audit) -> list[TextTable]:
     """The results on clean images and, if the protocol names conditions, under each."""
     trainings = [result.job.training for result in results]
     columns = {"Detector": [result.contender.name for result in results]}
@@ -96,7 +66,8 @@ def result_tables(plan: Plan, results: Sequence[Result], audit: Audit) -> list[R
     columns["Images trained"] = [f"{result.state.train_images:,}" for result in results]
     for key in SHOWN:
         columns[LABELS[key]] = [result.report.text(key) for result in results]
-    published = published_figures(plan)
+    papers = published_figures(plan.name) if plan.loaded.is_shipped else []
+    published = {(p["detector"], p["train"], p["test"], p["step"]): p["d_eer"] for p in papers}
     reported = [
         published.get((r.contender.name, t.name, r.test.name, t.step_label), "")
         for r, t in zip(results, trainings, strict=True)
@@ -105,12 +76,12 @@ def result_tables(plan: Plan, results: Sequence[Result], audit: Audit) -> list[R
         columns["Reported D-EER"] = reported
     title = f"{plan.name}: error rates in percent, with 95% intervals"
     notes = _notes(plan, results) + [f"Audit: {finding.message}" for finding in audit.findings]
-    tables = [ResultTable(title, columns, notes)]
+    tables = [TextTable(title, columns, notes)]
     if conditions := plan.tests[0].conditions:
         for name in ("", *conditions):
             heading = name.replace("_", " ") or "clean"
             rows[heading] = [result.tested[name].report.text("d_eer") for result in results]
-        tables.append(ResultTable("D-EER under each test condition", rows, []))
+        tables.append(TextTable("D-EER under each test condition", rows, []))
     return tables
 
 

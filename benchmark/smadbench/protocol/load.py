@@ -69,8 +69,8 @@ def load_protocol(
     for name, typed in chosen.items():
         document.places.setdefault(("detectors", name), f"--detector {typed}")
         _apply(document, Document({"detectors": {name: {}}}))
-    for override in overrides:
-        _apply(document, _override(override))
+    for text in overrides:
+        _apply(document, override(text))
     if chosen and isinstance(entries := document.values.get("detectors"), dict):
         kept = {*chosen, *(str(_section(entries, name).get("like")).lower() for name in chosen)}
         document.values["detectors"] = {k: v for k, v in entries.items() if k in kept}
@@ -145,7 +145,8 @@ def _literal(path: Path) -> str:
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
-def _override(text: str) -> Document:
+def override(text: str) -> Document:
+    """What `--set KEY=VALUE` says."""
     dotted, equals, value = text.partition("=")
     if not equals or not dotted.strip() or not value.strip():
         raise UserError(f"--set {text}: write KEY=VALUE, such as --set validation=25%.")

@@ -1,6 +1,16 @@
 """MLflow, which no other package imports."""
 
-from smadbench.tracking.tracker import DatasetRecord, RunRecord, Tracker, metric_key
+from smadbench.tracking.absence import ServerAway
+from smadbench.tracking.records import DatasetRecord, LoggedRun, RunRecord, metric_key
+from smadbench.tracking.tracker import Tracker
 from smadbench.tracking.views import DET_SERIES
 
-__all__ = ["DET_SERIES", "DatasetRecord", "RunRecord", "Tracker", "metric_key"]
+__all__ = [
+    "DET_SERIES",
+    "DatasetRecord",
+    "LoggedRun",
+    "RunRecord",
+    "ServerAway",
+    "Tracker",
+    "metric_key",
+]

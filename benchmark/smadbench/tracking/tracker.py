@@ -11,80 +11,67 @@ import re
 import shlex
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import mlflow
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 from mlflow.exceptions import MlflowException
 
-from smadbench.errors import UserError
+from smadbench.errors import UserError, is_disk_full
 from smadbench.storage import FORMAT, fingerprint, home
+from smadbench.tracking.absence import is_away, noticing_absence
+from smadbench.tracking.records import DatasetRecord, LoggedRun, RunRecord
 from smadbench.tracking.views import view_address, view_tags
 
 _KEY = "smadbench.key"
 _NOTE = "mlflow.note.content"
 _MAX_NOTE = 5000
+_MENU_ITEM = re.compile(r"\*\*\[([\w ]+)\]\((#\S+)\)\*\* · ")
 
 
-@dataclass(frozen=True)
-class DatasetRecord:
-    name: str
-    digest: str
-    role: str
-    counts: Mapping[str, int]
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    name: str
-    kind: str
-    note: str = ""
-    """Markdown, shown at the top of the run's page."""
-    params: Mapping[str, object] = field(default_factory=dict)
-    tags: Mapping[str, object] = field(default_factory=dict)
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    curves: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
-    datasets: Sequence[DatasetRecord] = ()
-    write_artifacts: Callable[[Path], None] | None = None
-    model: Path | None = None
-    """A folder to log as `model/`."""
-    parent: str | None = None
-    seconds: float = 0
-    failed: bool = False
-
-
-def metric_key(*parts: str) -> str:
-    """Joins parts into a key that MLflow accepts. Different parts never give the same key."""
-    safe = [re.sub(r"[^\w\- ]", "_", part)[:60] for part in parts]
-    marked = (
-        s if s == p else f"{s}-{fingerprint(p)[:4]}" for s, p in zip(safe, parts, strict=True)
-    )
-    return "/".join(marked)
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 class Tracker:
     """The store that MLflow's own settings point to."""
 
     def __init__(self) -> None:
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._uri = mlflow.get_tracking_uri()
         # Processes that open a new SQLite store together crash in its migrations.
-        self._lock = FileLock(home("locks") / f"mlflow-{fingerprint(self._uri)}")
+        file = Path(self._uri.removeprefix("sqlite:///"))
+        beside = self._uri.startswith("sqlite:///") and os.access(file.parent, os.W_OK)
+        lock = f"{file}.lock" if beside else home("locks") / f"mlflow-{fingerprint(self._uri)}"
+        self._lock = FileLock(lock)
         self._experiment = ""
+
+    @cached_property
+    def _client(self) -> mlflow.MlflowClient:
         with self._lock:
             try:
-                self._client = mlflow.MlflowClient()
-                self._client.search_experiments(max_results=1)
+                client = mlflow.MlflowClient(self._uri)
+                client.search_experiments(max_results=1)
             except MlflowException as error:
+                if is_away(error) or is_disk_full(error):
+                    raise
                 raise UserError(
                     f"MLflow's store cannot be opened. Check MLFLOW_TRACKING_URI. {error}"
                 ) from None
+        return client
 
-    def use_experiment(self, name: str, description: str) -> None:
+    @noticing_absence
+    def use_experiment(self, name: str, description: str | None = None) -> None:
+        """Without a description, any that the experiment has is kept."""
         with self._lock:
             experiment = self._client.get_experiment_by_name(name)
             if experiment is None:
@@ -98,34 +85,58 @@ class Tracker:
                 )
             else:
                 self._experiment = experiment.experiment_id
-        self.describe_experiment(description)
+        if description is not None:
+            self.add_links({}, description)
 
-    def describe_experiment(self, description: str, links: Mapping[str, str] = {}) -> None:
-        """Sets the text above all of the experiment's pages, led by links to its results."""
-        views = {
-            "Ranking": self.view_link(),
-            "Compare curves": view_address(self._experiment, True),
-        }
-        menu = " · ".join(f"**[{name}]({link})**" for name, link in (views | {**links}).items())
-        self._client.set_experiment_tag(
-            self._experiment, _NOTE, f"{menu} · {description}"[:_MAX_NOTE]
-        )
+    @noticing_absence
+    def add_links(self, links: Mapping[str, str], description: str | None = None) -> None:
+        """Changes the text above all of the experiment's pages, which leads to its results."""
+        with self._lock:
+            before = self._client.get_experiment(self._experiment).tags.get(_NOTE, "")
+            menu = {"Ranking": self.view_link(), "Compare curves": self.view_link(charts=True)}
+            menu |= dict(_MENU_ITEM.findall(before)) | {**links}
+            text = "".join(f"**[{name}]({link})** · " for name, link in menu.items())
+            text += _MENU_ITEM.sub("", before) if description is None else description
+            if text != before:
+                self._client.set_experiment_tag(self._experiment, _NOTE, text[:_MAX_NOTE])
 
+    @noticing_absence
     def log_once(self, key: str, describe: Callable[[], RunRecord]) -> str:
         """The id of the run with this key. `describe` is called only if there is none yet."""
         with self._lock:
+            found = ""
             for run in self._client.search_runs([self._experiment], f"tags.`{_KEY}` = '{key}'"):
-                if run.info.status != "RUNNING":
-                    return str(run.info.run_id)
-                self._client.delete_run(run.info.run_id)  # Its logging was cut short.
-            return self._log(key, describe())
+                if run.info.status in ("FINISHED", "FAILED"):
+                    found = run.info.run_id
+                else:  # Its logging was cut short.
+                    self._client.set_terminated(run.info.run_id, "KILLED")
+                    self._client.delete_run(run.info.run_id)
+            return found or self._log(key, describe())
 
+    @noticing_absence
+    def runs(self, kinds: Sequence[str]) -> list[LoggedRun]:
+        """Every run of these kinds in every experiment, oldest first."""
+        names = {e.experiment_id: e.name for e in _pages(self._client.search_experiments)}
+        found = [
+            (run.info, kind)
+            for kind in kinds
+            for run in _pages(partial(self._client.search_runs, [*names], f"tags.kind = '{kind}'"))
+        ]
+        return [
+            LoggedRun(i.run_id, names[i.experiment_id], i.run_name, kind, i.status == "FINISHED")
+            for i, kind in sorted(found, key=lambda pair: (pair[0].end_time or 0, pair[0].run_id))
+        ]
+
+    @noticing_absence
     def download(self, run_id: str, artifact: str, folder: Path) -> Path:
         try:
             return Path(self._client.download_artifacts(run_id, artifact, str(folder)))
         except (MlflowException, OSError) as error:
+            if is_away(error):
+                raise
             raise UserError(f"Run {run_id} has no {artifact} to load: {error}") from None
 
+    @noticing_absence
     def add_artifact(self, run_id: str, file: Path, folder: str) -> None:
         self._client.log_artifact(run_id, str(file), folder)
 
@@ -134,14 +145,28 @@ class Tracker:
         page = f"/artifacts/{artifact}" if artifact else ""
         return f"#/experiments/{self._experiment}/runs/{run_id}{page}?workflowType=machine_learning"
 
-    def view_link(self) -> str:
+    def view_link(self, charts: bool = False) -> str:
         """The address within the UI of the experiment's final runs."""
-        return view_address(self._experiment)
+        return view_address(self._experiment, charts)
 
-    def label_launcher(self, name: str, note: str) -> None:
-        """Points the run that `mlflow run` made for itself, if there is one, to the results."""
+    @noticing_absence
+    def adopt_launcher(self, name: str) -> None:
+        """Names the run that `mlflow run` made for itself, and ends those of killed commands."""
+        for lock in home("locks").glob(f"launch-{fingerprint(self._uri)}-*"):
+            with suppress(Timeout), FileLock(lock, blocking=False):
+                run_id = lock.name.rpartition("-")[2]
+                for run in self._client.search_runs(["0"], f"run_id = '{run_id}'"):
+                    if run.info.status == "RUNNING":
+                        self._client.set_terminated(run_id, "KILLED")
+                lock.unlink(missing_ok=True)
         if launcher := os.environ.get("MLFLOW_RUN_ID"):
             self._client.update_run(launcher, name=name)
+            self._launched = FileLock(home("locks") / f"launch-{fingerprint(self._uri)}-{launcher}")
+            self._launched.acquire()  # Held for as long as this command lives.
+
+    @noticing_absence
+    def note_launcher(self, note: str) -> None:
+        if launcher := os.environ.get("MLFLOW_RUN_ID"):
             self._client.set_tag(launcher, _NOTE, note)
 
     def ui_command(self) -> str:
@@ -182,7 +207,7 @@ class Tracker:
                 record.write_artifacts(Path(folder))
                 self._client.log_artifacts(run_id, folder)
         if record.model:
-            self._client.log_artifacts(run_id, str(record.model), "model")
+            self._client.log_artifacts(run_id, str(record.model), "model/files")
         self._client.set_terminated(run_id, "FAILED" if record.failed else "FINISHED", now)
         return run_id
 

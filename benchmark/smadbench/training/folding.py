@@ -63,7 +63,7 @@ def _pairs(network: nn.Module, probe: Tensor) -> list[tuple[nn.Conv2d, nn.Module
 
     kinds = (nn.Conv2d, nn.BatchNorm2d, BatchNormAct2d)
     hooks = [m.register_forward_hook(note) for m in network.modules() if type(m) in kinds]
-    with torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.enable_grad():
         waiting = [network.eval()(probe).grad_fn]
     for hook in hooks:
         hook.remove()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -34,7 +35,7 @@ def training_pixels(crops: Crops, size: int, cache: Path, device: torch.device) 
     """Every crop, resized once for all of a search's trials. On the card if they fit."""
     file = cache / f"pixels-{size}.u8"
     if not file.exists():
-        partial = file.with_suffix(".partial")
+        partial = cache / f".{uuid4().hex}"  # Two trials may get here together.
         with partial.open("wb") as output:
             for batch in crops.batches():
                 output.write(resized(batch, size).contiguous().numpy().data)

@@ -1,0 +1,78 @@
+"""`smadbench leaderboard` and `smadbench result`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from smadbench.cli.options import AsJson
+from smadbench.cli.show import show, show_json, show_table
+
+results = Typer(help="Pass results between labs.", no_args_is_help=True, rich_markup_mode=None)
+
+
+def leaderboard(
+    protocol: Annotated[str | None, Argument(help="Only this protocol's runs.")] = None,
+    html: Annotated[Path | None, Option(metavar="DIR", help="Write a static site.")] = None,
+    files: Annotated[
+        list[Path] | None,
+        Option("--export", metavar="FILE", help=".csv, .md, .json, .tex or .pdf. Repeatable."),
+    ] = None,
+    log: Annotated[bool, Option(help="Log the ranking to MLflow.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the results in MLflow, recomputed from their per-image scores."""
+    from smadbench.leaderboard import export
+    from smadbench.leaderboard.board import build_leaderboard
+    from smadbench.leaderboard.cells import BRIEF, text_tables
+
+    for file in files or ():
+        export.writer_for(file)
+    built = build_leaderboard(protocol)
+    if as_json:
+        show_json(export.as_json(built))
+    else:
+        for board in built.boards:
+            tables = text_tables(board)
+            for table in tables:
+                # The error rates, and then the rest, so that each part fits a terminal.
+                rest = {k: v for k, v in table.columns.items() if k not in BRIEF[3:]}
+                if "Rank" in rest:
+                    show_table(table.title, {k: table.columns[k] for k in BRIEF}, text_columns=3)
+                    show("")
+                    del rest["Trained on"]
+                    show_table("", rest, text_columns=2)
+                else:
+                    show_table(table.title, table.columns, text_columns=2)
+                show("")
+            show("\n".join([*dict.fromkeys(note for table in tables for note in table.notes), ""]))
+        for run in built.left_off:
+            show(f"Left off: {run.name} ({run.run_id}): {run.reason}", "yellow")
+    for file in files or ():
+        export.export(built, file)
+        show(f"Wrote {file}.", stderr=as_json)
+    if html:
+        from smadbench.leaderboard.site import write_site
+
+        show(f"Wrote {write_site(built, html)}.", stderr=as_json)
+    if log:
+        export.log_leaderboard(built)
+
+
+@results.command("export")
+def export_runs(
+    run_ids: Annotated[list[str], Argument(metavar="RUN_ID...")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path(),
+) -> None:
+    """Write each run's result as one small file, with no images."""
+    from smadbench.leaderboard.exchange import export_results
+
+    show("\n".join(f"Wrote {file}." for file in export_results(run_ids, out)))
+
+
+@results.command("import")
+def import_files(paths: Annotated[list[Path], Argument(metavar="FILE_OR_FOLDER...")]) -> None:
+    """Add result files to MLflow. One that is there already changes nothing."""
+    from smadbench.leaderboard.exchange import import_results
+
+    show("\n".join(f"In MLflow as run {run_id}." for run_id in import_results(paths)))

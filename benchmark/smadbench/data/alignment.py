@@ -1,0 +1,71 @@
+"""From an image file to its aligned crop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from smadbench.api import Pixels
+from smadbench.data.dataset import ALIGNED
+from smadbench.data.manifest import parse_landmarks
+from smadbench.imaging.conditions import CONDITIONS
+from smadbench.imaging.files import UnreadableImage, read_image
+from smadbench.imaging.warp import Points, cut, moved, similarity, template
+from smadbench.protocol import Align
+from smadbench.storage import fingerprint
+
+NO_FACE = "no face"
+
+Finder = Callable[[Pixels], Points | None]
+
+
+class Source(NamedTuple):
+    key: str
+    """Names the content. It also seeds a condition's noise."""
+    file: str
+    landmarks: str = ""
+    condition: str = ""
+
+
+def picture(source: Source, align: Align, find: Finder) -> tuple[Pixels, Points | None]:
+    """The whole image under its condition, and its five points. Raises UnreadableImage."""
+    image = read_image(Path(source.file))
+    if source.landmarks == ALIGNED:
+        (height, width), side = image.shape[:2], max(image.shape[:2])
+        corner = np.array([width - side, height - side]) / 2 - 0.5
+        points: Points | None = (
+            template(align.size, align.scale) + 0.5
+        ) * side / align.size + corner
+    else:
+        points = parse_landmarks(source.landmarks) if source.landmarks else find(image)
+    if points is None or not source.condition:
+        return image, points
+    random = np.random.default_rng(int(fingerprint(source.key), 16))
+    return CONDITIONS[source.condition].apply(image, points, random)
+
+
+def crop_of(source: Source, align: Align, find: Finder) -> tuple[Pixels, Points] | str:
+    """The crop, with its five points in the image and in the crop; or why there is none."""
+    try:
+        image, points = picture(source, align, find)
+    except UnreadableImage as error:
+        return str(error)
+    if points is None:
+        return NO_FACE
+    matrix = similarity(points, template(align.size, align.scale))
+    return cut(image, matrix, align.size), np.array([points, moved(points, matrix)])
+
+
+@contextmanager
+def face_finder(needed: bool) -> Iterator[Finder]:
+    """MTCNN, set up for one image to a thread. It is not loaded unless it is `needed`."""
+    if not needed:
+        yield lambda _: None
+        return
+    from smadbench.data.faces import FaceFinder
+    from smadbench.training.device import one_thread_each
+
+    with one_thread_each():
+        yield FaceFinder()

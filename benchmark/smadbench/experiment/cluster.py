@@ -1,0 +1,111 @@
+"""Jobs on Dask distributed. It schedules them; the driver's threads only wait for them."""
+
+import logging
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask.config
+import distributed
+
+from smadbench.errors import UserError
+from smadbench.experiment.job import Job
+from smadbench.experiment.machine import gpus_for
+from smadbench.experiment.workers import R, T, WorkerLost, Workers
+from smadbench.progress import cores, say
+from smadbench.storage import home
+
+_WAITING_THREADS = 64
+_SETTINGS: dict[str, Any] = {
+    "distributed.worker.daemon": False,  # So that a detector may start processes of its own.
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    "distributed.worker.profile.enabled": False,
+}
+
+
+class _DaskWorkers(Workers):
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def run(self, task: Callable[..., R], job: Job, *arguments: Any) -> R:
+        # Packed here, so that it is unpacked only once the worker has the driver's home.
+        packed = pickle.dumps((task, job, arguments))
+        job.folder.mkdir(exist_ok=True)
+        future = self._client.submit(_on_worker, job.folder, packed, pure=False)
+        try:
+            result: R = future.result()
+        except distributed.KilledWorker:
+            raise WorkerLost("every worker that tried it died, perhaps out of memory") from None
+        return result
+
+    def each(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        pool = ThreadPoolExecutor(_WAITING_THREADS)
+        try:
+            futures = [pool.submit(work, item) for item in items]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Closing the client frees the rest.
+
+
+def _on_worker(folder: Path, packed: bytes) -> Any:
+    if not folder.is_dir():
+        raise UserError(
+            f"A worker cannot see {folder}. Every worker must mount SMADBENCH_HOME at that path."
+        )
+    os.environ["SMADBENCH_HOME"] = str(folder.parents[1])
+    task, job, arguments = pickle.loads(packed)
+    if job.folder != folder:
+        raise UserError(
+            f"A worker has other code or weights for {job.source} than this command has. "
+            "Install the same versions on both."
+        )
+    return task(job, *arguments)
+
+
+@contextmanager
+def connected(count: int, scheduler: str | None, device: str) -> Iterator[Workers]:
+    """`count` new workers on this machine, or those of a running scheduler."""
+    with dask.config.set(_SETTINGS), ExitStack() as stack:
+        address = scheduler or stack.enter_context(_local_cluster(count, device))
+        try:
+            client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise UserError(f"--scheduler {scheduler}: {error}") from None
+        with closing(client):
+            if not client.nthreads():  # type: ignore[no-untyped-call]
+                say("The scheduler has no workers yet. Jobs will wait for them.", "yellow")
+            yield _DaskWorkers(client)
+
+
+def _local_cluster(count: int, device: str) -> Any:
+    """On loopback, and under keys of its own, as other users of a machine share its loopback."""
+    security = distributed.Security.temporary()  # type: ignore[no-untyped-call]
+    common = {"host": "127.0.0.1", "protocol": "tls", "security": security}
+    common |= {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(cores() // count, 1))
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
+    gpus = gpus_for(device)
+    workers = {}
+    for number in range(count):
+        options = {
+            **common,
+            "nthreads": 1,
+            "memory_limit": 0,  # Dask would count the mapped crops as memory in use.
+            "local_directory": str(home("cache", "workers")),
+            "env": {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)] if gpus else ""},
+            "silence_logs": logging.CRITICAL,
+        }
+        workers[number] = {"cls": distributed.Nanny, "options": options}
+    dask.config.set({"distributed.nanny.pre-spawn-environ": limits})
+    return distributed.SpecCluster(  # type: ignore[no-untyped-call]
+        workers,
+        {"cls": distributed.Scheduler, "options": common | {"port": 0}},
+        security=security,
+        silence_logs=logging.CRITICAL,
+    )

@@ -1,0 +1,89 @@
+"""Scores new photographs with a finished run. Their crops are not stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from smadbench.data.alignment import Source, crop_of, face_finder
+from smadbench.data.dataset import ALIGNED
+from smadbench.data.folders import walk
+from smadbench.errors import UserError
+from smadbench.experiment.machine import choose_device
+from smadbench.experiment.saved import SavedModel, load_folder, load_run
+from smadbench.imaging.files import SUFFIXES
+from smadbench.progress import bar, in_threads
+
+_CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: str
+    verdict: str
+    """`morph`, `bonafide`, or why there is no score: `no face`, `unreadable` and the like."""
+    score: float | None
+    threshold: float
+
+
+class Predictor:
+    def __init__(self, saved: SavedModel, aligned: bool = False, device: str = "cpu") -> None:
+        self._saved, self._aligned = saved, aligned
+        self._scorer = saved.scorer(choose_device(device))
+
+    def __call__(self, files: Sequence[str]) -> list[Prediction]:
+        threshold, waiting = self._saved.thresholds["d_eer"], iter(files)
+        predictions: list[Prediction] = []
+        with bar("Scoring", len(files)) as update:
+            while chunk := list(islice(waiting, _CHUNK)):
+                for file, score in zip(chunk, self._scores(chunk), strict=True):
+                    if isinstance(score, str):
+                        predictions.append(Prediction(file, score, None, threshold))
+                    else:
+                        verdict = "morph" if score >= threshold else "bonafide"
+                        predictions.append(Prediction(file, verdict, score, threshold))
+                update(len(predictions), "")
+        return predictions
+
+    def predict(self, model_input: Any, params: object = None) -> pd.DataFrame:
+        """For mlflow.pyfunc: a list of image paths, or a table with a `path` column."""
+        paths = model_input["path"] if isinstance(model_input, pd.DataFrame) else model_input
+        return pd.DataFrame(map(asdict, self([str(path) for path in np.ravel(paths)])))
+
+    def _scores(self, files: list[str]) -> list[float | str]:
+        sources = [Source("", file, ALIGNED if self._aligned else "") for file in files]
+        with face_finder(not self._aligned) as find:
+            cut = list(in_threads("", lambda s: crop_of(s, self._saved.align, find), sources))
+        crops = [result[0] for result in cut if not isinstance(result, str)]
+        values = np.ravel(self._scorer(np.array(crops))).astype(float).tolist() if crops else []
+        scores = (value if np.isfinite(value) else "no finite score" for value in values)
+        return [result if isinstance(result, str) else next(scores) for result in cut]
+
+
+def predict_images(
+    run_id: str,
+    paths: Sequence[Path | str],
+    *,
+    detector: str | None = None,
+    aligned: bool = False,
+    device: str = "auto",
+) -> list[Prediction]:
+    """A verdict for each image, or each image in a folder, at the validation threshold."""
+    files = []
+    for path in (Path(path).expanduser() for path in paths):
+        if not path.exists():
+            raise UserError(f"{path}: no such file or folder.")
+        inside = [path.joinpath(*parts, name) for parts, names in walk(path) for name in names]
+        images = [file for file in inside if file.name.lower().endswith(SUFFIXES)]
+        if path.is_dir() and not images:
+            raise UserError(f"{path} holds no images.")
+        files += images or [path]
+    return Predictor(load_run(run_id, detector), aligned, device)([str(file) for file in files])
+
+
+def _load_pyfunc(path: str, model_config: Mapping[str, Any]) -> Predictor:
+    return Predictor(load_folder(Path(path), model_config["detector"]), model_config["aligned"])

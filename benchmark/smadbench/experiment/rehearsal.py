@@ -1,0 +1,54 @@
+"""Fitting a detector outside any job, on generated images, to check it or to time it."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from smadbench.api import Crops, LabelledImages, Scorer, Validation
+from smadbench.data.render import Camera, render
+from smadbench.evaluation.metrics import balanced_loss, compute_metrics
+from smadbench.experiment.job import score_crops
+from smadbench.imaging.warp import cut, similarity, template
+
+
+class Rehearsal:
+    """A `Run` that records only how long each epoch took."""
+
+    def __init__(self, folder: Path, validation: LabelledImages, device: str = "cpu") -> None:
+        self.seed, self.device = 0, device
+        self.epoch_seconds: list[float] = []
+        self._began = time.perf_counter()
+        self.directory, self.cache = folder / "model", folder / "cache"
+        self.directory.mkdir(parents=True)
+        self.cache.mkdir()
+        self._validation, self._best = validation, np.inf
+
+    def validate(self, scorer: Scorer, step: int, **curves: float) -> Validation:
+        self.epoch_seconds.append(time.perf_counter() - self._began)
+        scores, labels = score_crops(scorer, self._validation.crops), self._validation.is_morph
+        loss = balanced_loss(scores, labels)
+        is_best, self._best = not loss >= self._best, min(self._best, loss)
+        self._began = time.perf_counter()
+        return Validation(compute_metrics(scores, labels), loss, is_best)
+
+    def attach(self, name: str, item: object) -> None:
+        pass
+
+
+def generated_images(count: int, size: int = 128, first: int = 0) -> LabelledImages:
+    """`count` rendered people, and each averaged with the next."""
+    target, people = template(size, 0.9), np.arange(first, first + count)
+    faces = [render(int(person), Camera.random(0)) for person in people]
+    crops = [cut(face.image, similarity(face.points[:5], target), size) for face in faces]
+    crops += [crops[n] // 2 + crops[n - 1] // 2 for n in range(count)]
+    is_morph, ids = np.arange(len(crops)) >= count, np.tile(people.astype(str), 2)
+    return LabelledImages(
+        Crops(np.array(crops), np.arange(len(crops))),
+        is_morph,
+        np.full(len(crops), "generated"),
+        ids,
+        np.where(is_morph, np.roll(ids, 1), ""),
+        np.where(is_morph, "average", ""),
+        np.tile(target.astype(np.float32), (len(crops), 1, 1)),
+    )

@@ -1,0 +1,1 @@
+"""Submissions, ranking and the report."""

@@ -1,0 +1,130 @@
+"""A leaderboard as files, and as a run in MLflow."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from smadbench.errors import UserError
+from smadbench.evaluation.metrics import HEADLINE
+from smadbench.leaderboard.board import REPORTED, Board, Leaderboard, Row
+from smadbench.leaderboard.cells import text_tables, trained_on
+from smadbench.markup import markdown_text
+from smadbench.storage import fingerprint, whole_file
+from smadbench.tables import write_table
+from smadbench.tracking import RunRecord, Tracker
+
+_CURVES = 8
+
+
+def as_json(leaderboard: Leaderboard) -> dict[str, Any]:
+    boards = [
+        {
+            **{key: getattr(board, key) for key in ("test", "fingerprint", "bonafide", "morph")},
+            **{key: getattr(board, key) for key in ("demo", "unsupported", "audit", "reported")},
+            "rows": [_row(row) for row in board.rows],
+        }
+        for board in leaderboard.boards
+    ]
+    return {"boards": boards, "left_off": [asdict(run) for run in leaderboard.left_off]}
+
+
+def export(leaderboard: Leaderboard, file: Path | str) -> None:
+    """Writes a .csv, .md, .json or .tex table, or the DET plots as .pdf."""
+    path = Path(file).expanduser()
+    write = writer_for(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with whole_file(path) as partial:
+        write(leaderboard, partial)
+
+
+def writer_for(path: Path) -> Callable[[Leaderboard, Path], object]:
+    writers: dict[str, Callable[[Leaderboard, Path], object]] = {
+        ".csv": _csv,
+        ".json": lambda whole, to: to.write_text(json.dumps(as_json(whole), indent=1)),
+        ".md": lambda whole, to: to.write_text(_markdown(whole), encoding="utf-8"),
+        ".tex": lambda whole, to: to.write_text(_latex(whole), encoding="utf-8"),
+        ".pdf": _pdf,
+    }
+    if path.suffix.lower() not in writers or path.is_dir():
+        raise UserError(f"--export {path}: name a file that ends in one of {', '.join(writers)}.")
+    return writers[path.suffix.lower()]
+
+
+def log_leaderboard(leaderboard: Leaderboard) -> None:
+    """Logs each ranking, unless it is there already, in each experiment that it draws on."""
+    tracker = Tracker()
+    for name in sorted({name for board in leaderboard.boards for name in board.experiments}):
+        own = Leaderboard([board for board in leaderboard.boards if name in board.experiments])
+        tracker.use_experiment(name)
+        key = fingerprint("leaderboard", [row.run_ids for b in own.boards for row in b.rows])
+        run_id = tracker.log_once(key, partial(_record, own))
+        tracker.add_links({"Leaderboard": tracker.link(run_id, "leaderboard.md")})
+
+
+def _record(leaderboard: Leaderboard) -> RunRecord:
+    def write(folder: Path) -> None:
+        for ending in ("md", "csv"):
+            export(leaderboard, folder / f"leaderboard.{ending}")
+
+    return RunRecord("leaderboard", "leaderboard", _markdown(leaderboard), write_artifacts=write)
+
+
+def _row(row: Row) -> dict[str, Any]:
+    told = row.facts.model_dump(mode="json", exclude={"seed", "threshold", "audit", "overlap"})
+    kept = ("source", "rank", "like_best", "name", "seeds", "run_ids", "failed")
+    groups = ("intervals", "spread", "tools", "conditions", "at_threshold")
+    return told | row.metrics | {key: getattr(row, key) for key in kept + groups}
+
+
+def _csv(leaderboard: Leaderboard, path: Path) -> None:
+    rows = [row for board in leaderboard.boards for row in _flat(board)]
+    names = dict.fromkeys(name for row in rows for name in row)
+    write_table(path, {name: [row.get(name, "") for row in rows] for name in names})
+
+
+def _flat(board: Board) -> list[dict[str, Any]]:
+    rows = []
+    for row in board.rows:
+        whole = _row(row)
+        first = ("test", "source", "rank", "like_best", "name", "trained_on", "step")
+        flat = {key: whole[key] for key in first} | {"seeds": len(row.seeds)}
+        for key in HEADLINE:
+            low, high = row.intervals[key]
+            flat |= {key: whole[key], f"{key}_low": low, f"{key}_high": high}
+            flat[f"{key}_sd"] = row.spread.get(key, "")
+        for group in ("tools", "conditions", "at_threshold", "about"):
+            flat |= {f"{group}/{name}": value for name, value in whole[group].items()}
+        flat["about/training_data"] = ", ".join(row.facts.about.training_data)
+        rows.append(flat | {k: v for k, v in whole.items() if not isinstance(v, dict | list)})
+    for paper in board.reported:
+        figures = {key: float(paper[key]) for key in HEADLINE if paper.get(key)}
+        names = {"name": paper["detector"], "trained_on": paper["train"], "step": paper["step"]}
+        rows.append({"test": board.test, "source": REPORTED, **names, **figures})
+    return rows
+
+
+def _markdown(leaderboard: Leaderboard) -> str:
+    parts = [table.markdown() for board in leaderboard.boards for table in text_tables(board)]
+    left_off = (f"Left off: {run.name}: {run.reason}" for run in leaderboard.left_off)
+    return "\n".join([*parts, *(f"{markdown_text(line)}\n" for line in left_off)])
+
+
+def _latex(leaderboard: Leaderboard) -> str:
+    tables = [table for board in leaderboard.boards for table in text_tables(board, brief=True)]
+    return "\n".join(["% Needs \\usepackage{booktabs,graphicx}", *(t.latex() for t in tables)])
+
+
+def _pdf(leaderboard: Leaderboard, path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    from smadbench.evaluation.plots import det_figure
+
+    with rc_context({"pdf.fonttype": 42}), PdfPages(path) as pages:  # Publishers refuse Type 3.
+        for board in leaderboard.boards:
+            for source, rows in board.sections.items():
+                curves = {f"{r.rank}. {r.name}, {trained_on(r)}": r.curve for r in rows[:_CURVES]}
+                pages.savefig(det_figure(board.title, {source: curves}, with_d_eer=False))

@@ -1,0 +1,104 @@
+"""One run's figures, recomputed from its per-image scores and then remembered."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from smadbench.evaluation import entry
+from smadbench.evaluation.entry import Entry, Facts
+from smadbench.evaluation.intervals import DRAWS, resampled, subject_draws
+from smadbench.evaluation.metrics import (
+    HEADLINE,
+    Counts,
+    Curve,
+    compute_metrics,
+    det_curve,
+    errors_at,
+)
+from smadbench.evaluation.report import MAX_GROUPS
+from smadbench.evaluation.styles import DET_TICKS
+from smadbench.storage import FORMAT, fingerprint, home, whole_file
+from smadbench.tracking import Tracker
+
+_SHARED_WEIGHTS = 50_000_000
+_DET_POINTS = 150
+
+
+class Summary(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    facts: Facts
+    bonafide: int
+    morph: int
+    failed: int
+    metrics: dict[str, float]
+    samples: dict[str, list[float]]
+    """Bootstrap draws. Runs on the same images draw the same subjects, so they are paired."""
+    tools: dict[str, float]
+    conditions: dict[str, float]
+    at_threshold: dict[str, float]
+    det: tuple[list[int], list[int]]
+    readout: list[float]
+    """BPCER at each MACER that a DET plot's axis marks."""
+
+
+def summary_of(tracker: Tracker, run_id: str) -> Summary:
+    file = home("cache", f"board-{FORMAT}") / f"{fingerprint(run_id)}.json"
+    with suppress(OSError, ValueError):
+        return Summary.model_validate_json(file.read_bytes())
+    with tempfile.TemporaryDirectory() as folder:
+        found, _ = entry.read_entry(tracker.download(run_id, entry.FILE, Path(folder)))
+    summary = summarise(found)
+    with whole_file(file) as partial:
+        partial.write_text(summary.model_dump_json(), encoding="utf-8")
+    return summary
+
+
+def summarise(found: Entry) -> Summary:
+    is_morph, tool = np.array(found.is_morph), np.array(found.tool)
+    scores = {condition: np.array(values) for condition, values in found.scores.items()}
+    clean, threshold = scores.pop(""), found.facts.threshold
+    people = tuple(tuple(str(n or "") for n in ids) for ids in (found.subject, found.subject2))
+    few = len(clean) * DRAWS <= _SHARED_WEIGHTS
+    samples = resampled(clean, is_morph, chain(_kept(*people) if few else (), _later(few, *people)))
+    tools = sorted(set(tool[is_morph].tolist()) - {""})
+    keeps = {name: ~is_morph | (tool == name) for name in tools if len(tools) <= MAX_GROUPS}
+    curve = det_curve(clean, is_morph)
+    return Summary(
+        facts=found.facts,
+        bonafide=int((~is_morph).sum()),
+        morph=int(is_morph.sum()),
+        failed=int(np.isnan(clean).sum()),
+        metrics=curve.metrics(),
+        samples={key: samples[key].tolist() for key in HEADLINE},
+        tools={name: compute_metrics(clean[k], is_morph[k])["d_eer"] for name, k in keeps.items()},
+        conditions={name: compute_metrics(own, is_morph)["d_eer"] for name, own in scores.items()},
+        at_threshold={} if threshold is None else errors_at(threshold, clean, is_morph),
+        det=_thinned(curve),
+        readout=curve.bpcer_within(DET_TICKS).tolist(),
+    )
+
+
+@lru_cache(maxsize=2)
+def _kept(subject: tuple[str, ...], subject2: tuple[str, ...]) -> list[Counts]:
+    """A board's runs all use the same draws, so they are drawn once."""
+    return [weights.astype(np.int16) for weights in islice(subject_draws(subject, subject2), DRAWS)]
+
+
+def _later(skip: bool, subject: tuple[str, ...], subject2: tuple[str, ...]) -> Iterator[Counts]:
+    yield from islice(subject_draws(subject, subject2), DRAWS if skip else 0, None)
+
+
+def _thinned(curve: Curve) -> tuple[list[int], list[int]]:
+    """Few enough points to draw, kept densest in the tails, as a DET plot's axes are."""
+    macer, bpcer = (np.clip(rate, 0.05, 99.95) for rate in (curve.macer, curve.bpcer))
+    along = np.log(macer / (100 - macer)) - np.log(bpcer / (100 - bpcer))
+    keep = np.diff(np.floor(along * _DET_POINTS / 15), prepend=np.nan) != 0
+    keep[-1] = True
+    return curve.missed[keep].tolist(), curve.passed[keep].tolist()

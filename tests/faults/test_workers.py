@@ -1,0 +1,67 @@
+import signal
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from smadbench.storage import home
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("store")]
+
+
+def listening(process):
+    """The addresses on which a command and its children ever listen."""
+    found = set()
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for member in [own := psutil.Process(process.pid), *own.children(recursive=True)]:
+                found |= {c.laddr.ip for c in member.net_connections() if c.status == "LISTEN"}
+        time.sleep(0.3)
+    return found
+
+
+def test_two_workers_give_the_scores_of_one_process(
+    protocol, tiny_network, toy, start, finished, undisturbed, scores, data
+):
+    detectors = {
+        "net": tiny_network | {"search": {"lr": [1e-2, 1e-3, 1e-4]}},
+        "tpe": toy("Linear", search={"lr": {"low": 0.01, "high": 1}}),
+    }
+    file = protocol(detectors=detectors, seeds=[0, 1], tuning={"rungs": [2], "trials": 6})
+    command = start("smadbench", "run", file, "--data", data, "--json", "--workers", 2)
+    assert listening(command) == {"127.0.0.1"}
+    done = finished(command)
+    assert (done.code, "Traceback" in done.err) == (0, False), done.err
+    assert (done.table, scores()) == undisturbed(file)
+
+
+def test_without_workers_nothing_listens(protocol, start, data):
+    command = start("smadbench", "run", protocol(), "--data", data)
+    assert (listening(command), command.returncode) == (set(), 0)
+
+
+def test_a_killed_worker_is_replaced(protocol, toy, run, undisturbed):
+    file = protocol(detectors={"mortal": toy("Mortal"), "toy": toy("Linear")})
+    assert run(file, "--workers", 2, TOY_MAY_DIE="1").table == undisturbed(file)[0]
+    (grave,) = home().glob("jobs/*/died")
+    assert (grave.parent / "model/trained.txt").read_text().split() == list("1234")
+
+
+def test_a_job_that_kills_every_worker_fails_alone(protocol, toy, run):
+    file = protocol(detectors={"mortal": toy("Mortal", lives=0), "toy": toy("Linear")})
+    done = run(file, "--workers", 2, TOY_MAY_DIE="1")
+    assert (done.code, [row["detector"] for row in done.table]) == (1, ["toy"])
+    assert "every worker that tried it died" in done.json["failures"][0]
+
+
+def test_sigterm_ends_the_workers_too(protocol, toy, start, finished, wait_until, data):
+    file = protocol(detectors={"toy": toy("Linear", epochs=100_000)}, seeds=[0, 1, 2])
+    command = start("smadbench", "run", file, "--data", data, "--workers", 2)
+    wait_until(lambda: list(home().glob("jobs/*/state.json")), command)
+    children = psutil.Process(command.pid).children(recursive=True)
+    command.send_signal(signal.SIGTERM)
+    done = finished(command)
+    assert (done.code, "Traceback" in done.err) == (130, False), done.err
+    _, alive = psutil.wait_procs(children, timeout=20)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []

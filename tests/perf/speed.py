@@ -1,0 +1,53 @@
+"""Times smadbench beside each baseline. docs/performance.md holds the results.
+
+python tests/perf/speed.py [NAME...]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).absolute().parent
+NAMES = (
+    "epochs",
+    "accuracy",
+    "whole",
+    "aligning",
+    "rates",
+    "wavelets",
+    "commands",
+    "boards",
+    "jobs",
+    "scale",
+)
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - {*NAMES, "gpu"}:
+        sys.exit(f"No benchmark is named {unknown.pop()}. Choose from: gpu, {', '.join(NAMES)}.")
+    paths = [HERE.parents[1] / "benchmark", HERE.parent / "gpu", os.environ.get("PYTHONPATH")]
+    failed = False
+    for name in sys.argv[1:] or NAMES:
+        commands = [[HERE / f"{name}.py"]]
+        if name == "gpu":
+            commands = [
+                ["-m", "pytest", "--noconftest", HERE.parent / "gpu"],
+                [HERE / "epochs.py", "cuda"],
+            ]
+        with tempfile.TemporaryDirectory() as folder:
+            own = {
+                "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path),
+                "SMADBENCH_HOME": f"{folder}/home",
+                "MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db",
+                "MLFLOW_DISABLE_TELEMETRY": "true",
+                "SMADBENCH_TEST_DATA": str(
+                    Path(os.environ.get("SMADBENCH_TEST_DATA", "")).absolute()
+                ),
+            }
+            for command in commands:
+                done = subprocess.run(
+                    [sys.executable, "-u", *command], cwd=folder, env=os.environ | own
+                )
+                failed = failed or done.returncode != 0
+    sys.exit(failed)
