@@ -4,6 +4,7 @@ from collections import Counter
 import mlflow
 import pytest
 
+from smadbench.experiment.plan import plan_protocol
 from smadbench.storage import home
 
 pytestmark = pytest.mark.slow
@@ -44,15 +45,16 @@ def test_a_stopped_driver_carries_on(
 
 
 def test_a_network_killed_in_an_epoch_resumes_from_the_one_before(
-    protocol, tiny_network, run, undisturbed, scores, finished_models, store
+    protocol, tiny_network, run, undisturbed, scores, finished_models, store, data
 ):
     file = protocol(detectors={"net": tiny_network}, seeds=[0, 1])
     step = "smadbench.training.loop.sent"
-    # An epoch has four steps, so this is in the last epoch of the second seed.
-    assert run(file, die=(step, 22, "SIGKILL")).code == -9
+    steps = -(-len(plan_protocol(file, data=data).trainings[0].train) // 8)
+    # This is in the third and last epoch of the second seed.
+    assert run(file, die=(step, 5 * steps + 2, "SIGKILL")).code == -9
     before = finished_models()
     assert len(before) == 1
-    again = run(file, die=(step, 5, "SIGKILL"))  # It would die if it trained more than an epoch.
+    again = run(file, die=(step, steps + 1, "SIGKILL"))  # It dies if it trains a second epoch.
     assert (again.table, scores()) == undisturbed(file)
     assert before.items() <= finished_models().items()
     assert_logged_once(store)

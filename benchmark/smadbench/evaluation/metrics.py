@@ -1,5 +1,6 @@
 """Error rates from scores, as docs/metrics.md defines them. All values are percentages."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,10 +56,13 @@ class Curve:
 
     def crossing(self) -> tuple[int, float]:
         """The last point with MACER below BPCER, and how far towards the next they meet."""
-        morphs, bonafide = float(self.missed[-1]), float(self.passed[-1])
-        gap = self.missed * bonafide + self.passed * morphs
-        at = int(gap.searchsorted(morphs * bonafide)) - 1
-        return at, float((morphs * bonafide - gap[at]) / (gap[at + 1] - gap[at]))
+        morphs, bonafide = int(self.missed[-1]), int(self.passed[-1])
+
+        def lead(at: int) -> int:
+            return int(self.missed[at]) * bonafide + (int(self.passed[at]) - bonafide) * morphs
+
+        at = bisect_left(range(len(self.missed)), 0, key=lead) - 1
+        return at, lead(at) / (lead(at) - lead(at + 1))
 
     def metrics(self) -> dict[str, float]:
         missed, passed = self.missed, self.passed
@@ -73,12 +77,6 @@ class Curve:
         rates["auc"] = twice_area / (2 * morphs * bonafide)
         return {key: 100 * float(rate) for key, rate in rates.items()}
 
-    def corners(self) -> Flags:
-        """The points that remain when those inside a level or upright stretch are dropped."""
-        keep = np.ones(len(self.missed), dtype=bool)
-        keep[1:-1] = (self.missed[2:] != self.missed[:-2]) & (self.passed[2:] != self.passed[:-2])
-        return keep
-
 
 def as_morph_if_failed(scores: ArrayLike) -> Floats:
     """Gives every failure to process (NaN) the highest possible score."""
@@ -86,29 +84,44 @@ def as_morph_if_failed(scores: ArrayLike) -> Floats:
     return np.where(np.isnan(values), np.inf, values)
 
 
-def operating_points(scores: ArrayLike, is_morph: ArrayLike) -> tuple[Curve, Floats]:
-    """Every operating point, and the distinct scores: point i has its threshold at score i."""
+def _by_class(scores: ArrayLike, is_morph: ArrayLike) -> tuple[Floats, Floats]:
+    """The morphs' scores and the bona fide ones, each in rising order."""
     values, flags = as_morph_if_failed(scores), np.asarray(is_morph, dtype=bool)
     if flags.all() or not flags.any():
         raise ValueError("Error rates need both bona fide images and morphs.")
-    both = np.concatenate([np.sort(values[flags]), np.sort(values[~flags])])
-    order = both.argsort(kind="stable")  # Merges the two sorted runs in linear time.
-    rising = both[order]
-    below = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
-    missed = np.concatenate([[0], np.cumsum(order < flags.sum())])[below]
-    return Curve(missed, below - missed), rising[below[:-1]]
+    morphs, bonafide = values.compress(flags), values.compress(~flags)
+    morphs.sort()
+    bonafide.sort()
+    return morphs, bonafide
+
+
+def _steps(scores: ArrayLike, is_morph: ArrayLike) -> Curve:
+    """The points just below and just above each score of the smaller class. Some may repeat."""
+    morphs, bonafide = _by_class(scores, is_morph)
+    few, many = sorted((morphs, bonafide), key=len)
+    edges = np.flatnonzero(np.concatenate([[True], few[1:] != few[:-1], [True]]))
+    distinct = few[edges[:-1]]
+    below = many.searchsorted(distinct)
+    tied = np.flatnonzero(many.take(below, mode="clip") == distinct)
+    of_few, of_many = edges.repeat(2), np.empty(2 * len(edges), dtype=np.int64)
+    of_many[0], of_many[1:-1:2], of_many[2::2], of_many[-1] = 0, below, below, len(many)
+    of_many[2 * tied + 2] = many.searchsorted(distinct[tied], "right")
+    return Curve(of_few, of_many) if few is morphs else Curve(of_many, of_few)
 
 
 def det_curve(scores: ArrayLike, is_morph: ArrayLike) -> Curve:
     """The operating points at which the curve turns."""
-    curve, _ = operating_points(scores, is_morph)
-    keep = curve.corners()
-    return Curve(curve.missed[keep], curve.passed[keep])
+    steps = _steps(scores, is_morph)
+    new = np.diff(steps.missed + steps.passed, prepend=-1) > 0
+    missed, passed = steps.missed[new], steps.passed[new]
+    turns = np.ones(len(missed), dtype=bool)
+    turns[1:-1] = (missed[2:] != missed[:-2]) & (passed[2:] != passed[:-2])
+    return Curve(missed[turns], passed[turns])
 
 
 def compute_metrics(scores: ArrayLike, is_morph: ArrayLike) -> dict[str, float]:
     """D-EER, BPCER5/10/20/100, MACER at three BPCERs, and AUC. NaN scores count as morphs."""
-    return det_curve(scores, is_morph).metrics()
+    return _steps(scores, is_morph).metrics()
 
 
 def unsupported(bonafide: int, morphs: int) -> list[str]:
@@ -120,7 +133,9 @@ def unsupported(bonafide: int, morphs: int) -> list[str]:
 
 def fix_thresholds(scores: ArrayLike, is_morph: ArrayLike) -> dict[str, float]:
     """Thresholds for later use, each midway between two neighbouring scores."""
-    curve, distinct = operating_points(scores, is_morph)
+    classes = _by_class(scores, is_morph)
+    distinct = np.union1d(*classes)
+    curve = Curve(*(np.append(own.searchsorted(distinct), len(own)) for own in classes))
     middles = distinct[:-1] / 2 + distinct[1:] / 2
     cuts = np.concatenate([distinct[:1], middles, np.nextafter(distinct[-1:], np.inf)])
     at, part = curve.crossing()

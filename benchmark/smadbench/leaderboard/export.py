@@ -9,7 +9,7 @@ from typing import Any
 
 from smadbench.errors import UserError
 from smadbench.evaluation.metrics import HEADLINE
-from smadbench.leaderboard.board import REPORTED, Board, Leaderboard, Row
+from smadbench.leaderboard.board import KINDS, REPORTED, Board, Leaderboard, Row
 from smadbench.leaderboard.cells import text_tables, trained_on
 from smadbench.markup import markdown_text
 from smadbench.storage import fingerprint, whole_file
@@ -56,12 +56,22 @@ def writer_for(path: Path) -> Callable[[Leaderboard, Path], object]:
 def log_leaderboard(leaderboard: Leaderboard) -> None:
     """Logs each ranking, unless it is there already, in each experiment that it draws on."""
     tracker = Tracker()
-    for name in sorted({name for board in leaderboard.boards for name in board.experiments}):
-        own = Leaderboard([board for board in leaderboard.boards if name in board.experiments])
-        tracker.use_experiment(name)
-        key = fingerprint("leaderboard", [row.run_ids for b in own.boards for row in b.rows])
-        run_id = tracker.log_once(key, partial(_record, own))
-        tracker.add_links({"Leaderboard": tracker.link(run_id, "leaderboard.md")})
+
+    def log() -> None:
+        for name in sorted({name for board in leaderboard.boards for name in board.experiments}):
+            own = Leaderboard([board for board in leaderboard.boards if name in board.experiments])
+            tracker.use_experiment(name)
+            run_id = tracker.log_once(_key(own), partial(_record, own))
+            tracker.add_links({"Leaderboard": tracker.link(run_id, "leaderboard.md")})
+
+    tracker.remembered(_key(leaderboard), log)
+    # Logging changes the store, so ask again now, and the next command need not open it.
+    tracker.remembered(_key(leaderboard), log)
+    tracker.runs(list(KINDS))
+
+
+def _key(leaderboard: Leaderboard) -> str:
+    return fingerprint("leaderboard", [row.run_ids for b in leaderboard.boards for row in b.rows])
 
 
 def _record(leaderboard: Leaderboard) -> RunRecord:

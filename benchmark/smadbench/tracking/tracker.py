@@ -9,25 +9,27 @@ import logging
 import os
 import re
 import shlex
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote, urlsplit
 
-import mlflow
 from filelock import FileLock, Timeout
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
-from mlflow.exceptions import MlflowException
 
 from smadbench.errors import UserError, is_disk_full
-from smadbench.storage import FORMAT, fingerprint, home
+from smadbench.storage import FORMAT, fingerprint, home, read_record, stamp, write_record
 from smadbench.tracking.absence import is_away, noticing_absence
 from smadbench.tracking.records import DatasetRecord, LoggedRun, RunRecord
 from smadbench.tracking.views import view_address, view_tags
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import DatasetInput
 
 _KEY = "smadbench.key"
 _NOTE = "mlflow.note.content"
@@ -46,20 +48,37 @@ class Tracker:
     """The store that MLflow's own settings point to."""
 
     def __init__(self) -> None:
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self._uri = mlflow.get_tracking_uri()
+        self._uri = _tracking_uri()
         # Processes that open a new SQLite store together crash in its migrations.
-        file = Path(self._uri.removeprefix("sqlite:///"))
+        file = Path(unquote(self._uri.removeprefix("sqlite:///")))
         beside = self._uri.startswith("sqlite:///") and os.access(file.parent, os.W_OK)
         lock = f"{file}.lock" if beside else home("locks") / f"mlflow-{fingerprint(self._uri)}"
         self._lock = FileLock(lock)
         self._experiment = ""
+        self._files = [f"{file}", f"{file}-wal"] if self._uri.startswith("sqlite:///") else []
+
+    def remembered(self, question: object, ask: Callable[[], Any]) -> Any:
+        """The last answer, if the store is a file that has not changed since.
+
+        That saves the seconds that MLflow takes to import and to open a store.
+        """
+        file = home("cache", "answers") / fingerprint(self._uri, question)
+        stamps = [stamp(part) for part in self._files]
+        with suppress(OSError, UserError):
+            if any(stamps) and (record := read_record(file))["stamps"] == stamps:
+                return record["answer"]
+        write_record(file, {"stamps": stamps, "answer": (answer := ask())})
+        return answer
 
     @cached_property
-    def _client(self) -> mlflow.MlflowClient:
+    def _client(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
         with self._lock:
             try:
-                client = mlflow.MlflowClient(self._uri)
+                client = MlflowClient(self._uri)
                 client.search_experiments(max_results=1)
             except MlflowException as error:
                 if is_away(error) or is_disk_full(error):
@@ -116,19 +135,28 @@ class Tracker:
     @noticing_absence
     def runs(self, kinds: Sequence[str]) -> list[LoggedRun]:
         """Every run of these kinds in every experiment, oldest first."""
-        names = {e.experiment_id: e.name for e in _pages(self._client.search_experiments)}
-        found = [
-            (run.info, kind)
-            for kind in kinds
-            for run in _pages(partial(self._client.search_runs, [*names], f"tags.kind = '{kind}'"))
-        ]
-        return [
-            LoggedRun(i.run_id, names[i.experiment_id], i.run_name, kind, i.status == "FINISHED")
-            for i, kind in sorted(found, key=lambda pair: (pair[0].end_time or 0, pair[0].run_id))
-        ]
+
+        def ask() -> list[tuple[object, ...]]:
+            names = {e.experiment_id: e.name for e in _pages(self._client.search_experiments)}
+            search = partial(self._client.search_runs, [*names])
+            found = [
+                (run.info, kind)
+                for kind in kinds
+                for run in _pages(partial(search, f"tags.kind = '{kind}'"))
+            ]
+            return [
+                (i.run_id, names[i.experiment_id], i.run_name, kind, i.status == "FINISHED")
+                for i, kind in sorted(
+                    found, key=lambda pair: (pair[0].end_time or 0, pair[0].run_id)
+                )
+            ]
+
+        return [LoggedRun(*fields) for fields in self.remembered(kinds, ask)]
 
     @noticing_absence
     def download(self, run_id: str, artifact: str, folder: Path) -> Path:
+        from mlflow.exceptions import MlflowException
+
         try:
             return Path(self._client.download_artifacts(run_id, artifact, str(folder)))
         except (MlflowException, OSError) as error:
@@ -175,13 +203,15 @@ class Tracker:
         if address.scheme in ("http", "https"):
             server = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
             return f"{server.rstrip('/')}/{self.view_link()}"
-        if address.scheme != "sqlite":  # Such an address may hold a password.
+        if not self._files:  # Such an address may hold a password.
             return 'mlflow ui --backend-store-uri "$MLFLOW_TRACKING_URI"'
-        if Path(self._uri.removeprefix("sqlite:///")).absolute() == Path.cwd() / "mlflow.db":
+        if Path(self._files[0]).absolute() == Path.cwd() / "mlflow.db":
             return "mlflow ui"
         return f"mlflow ui --backend-store-uri {shlex.quote(self._uri)}"
 
     def _log(self, key: str, record: RunRecord) -> str:
+        from mlflow.entities import Metric, Param
+
         now = int(time.time() * 1000)
         tags = {name: str(value) for name, value in record.tags.items()}
         tags |= {_KEY: key, "smadbench.format": str(FORMAT), "kind": record.kind}
@@ -212,7 +242,19 @@ class Tracker:
         return run_id
 
 
-def _input(dataset: DatasetRecord) -> DatasetInput:
+def _tracking_uri() -> str:
+    """MLflow's own answer, for which it is imported only where that could differ from this one."""
+    uri, default = os.environ.get("MLFLOW_TRACKING_URI"), Path("mlflow.db").absolute()
+    if "mlflow" not in sys.modules and (uri or default.exists()):
+        return uri or f"sqlite:///{quote(default.as_posix(), '/:')}"
+    import mlflow
+
+    return mlflow.get_tracking_uri()
+
+
+def _input(dataset: DatasetRecord) -> "DatasetInput":
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
     source = json.dumps({"tags": {"smadbench.dataset": dataset.name}})
     entity = Dataset(dataset.name, dataset.digest, "code", source, None, json.dumps(dataset.counts))
     return DatasetInput(entity, [InputTag("mlflow.data.context", dataset.role)])
