@@ -1,5 +1,7 @@
 """The `smadbench` command."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -31,6 +33,9 @@ app.add_typer(detector.app, name="detector")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The libraries make a million objects, which the collector would walk again and again.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     # A batch system's SIGTERM stops us as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

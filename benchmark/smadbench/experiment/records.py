@@ -14,8 +14,6 @@ from smadbench.data.audit import Audit
 from smadbench.data.dataset import class_counts
 from smadbench.evaluation import entry
 from smadbench.evaluation.metrics import HEADLINE, LABELS, det_curve
-from smadbench.evaluation.plots import det_figure
-from smadbench.experiment import figures
 from smadbench.experiment.aligned import AlignedImages
 from smadbench.experiment.contender import Contender
 from smadbench.experiment.entries import entry_of
@@ -52,6 +50,8 @@ class Records:
         winner = search.winner
 
         def write(folder: Path) -> None:
+            from smadbench.experiment import figures
+
             figure = figures.search_figure(name, search, self._plan.protocol.tuning.select)
             figure.savefig(folder / "search.png", dpi=120)
 
@@ -74,6 +74,8 @@ class Records:
         text = "\n".join(table.markdown() for table in result_tables(plan, results, audit))
 
         def write(folder: Path) -> None:
+            from smadbench.experiment import figures
+
             (folder / "table.md").write_text(text, encoding="utf-8")
             rows = pd.DataFrame([_flat(result) for result in results])
             write_table(folder / "table.csv", {str(k): rows[k].tolist() for k in rows})
@@ -146,6 +148,9 @@ class Records:
         det = {DET_SERIES: dict(enumerate(curve.bpcer_within(range(101)).tolist()))}
 
         def write(folder: Path) -> None:
+            from smadbench.evaluation.plots import det_figure
+            from smadbench.experiment import figures
+
             panel = f"{training.name} → {result.test.name}"
             curves = {name: curve} | {
                 c: det_curve(t.scores.values, t.scores.is_morph)

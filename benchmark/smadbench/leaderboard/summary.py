@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -64,9 +64,7 @@ def summarise(found: Entry) -> Summary:
     is_morph, tool = np.array(found.is_morph), np.array(found.tool)
     scores = {condition: np.array(values) for condition, values in found.scores.items()}
     clean, threshold = scores.pop(""), found.facts.threshold
-    people = tuple(tuple(str(n or "") for n in ids) for ids in (found.subject, found.subject2))
-    few = len(clean) * DRAWS <= _SHARED_WEIGHTS
-    samples = resampled(clean, is_morph, chain(_kept(*people) if few else (), _later(few, *people)))
+    samples = resampled(clean, is_morph, _weightings(tuple(found.subject), tuple(found.subject2)))
     tools = sorted(set(tool[is_morph].tolist()) - {""})
     keeps = {name: ~is_morph | (tool == name) for name in tools if len(tools) <= MAX_GROUPS}
     curve = det_curve(clean, is_morph)
@@ -85,14 +83,20 @@ def summarise(found: Entry) -> Summary:
     )
 
 
+def _weightings(*people: tuple[int, ...]) -> Iterator[Counts]:
+    """A board's runs all use the same draws, so they are drawn once if they fit in memory."""
+    kept = _kept(*people) if len(people[0]) * DRAWS <= _SHARED_WEIGHTS else []
+    yield from kept
+    yield from islice(_draws(*people), len(kept), None)
+
+
 @lru_cache(maxsize=2)
-def _kept(subject: tuple[str, ...], subject2: tuple[str, ...]) -> list[Counts]:
-    """A board's runs all use the same draws, so they are drawn once."""
-    return [weights.astype(np.int16) for weights in islice(subject_draws(subject, subject2), DRAWS)]
+def _kept(*people: tuple[int, ...]) -> list[Counts]:
+    return [weights.astype(np.int16) for weights in islice(_draws(*people), DRAWS)]
 
 
-def _later(skip: bool, subject: tuple[str, ...], subject2: tuple[str, ...]) -> Iterator[Counts]:
-    yield from islice(subject_draws(subject, subject2), DRAWS if skip else 0, None)
+def _draws(*people: tuple[int, ...]) -> Iterator[Counts]:
+    return subject_draws(*([str(number or "") for number in ids] for ids in people))
 
 
 def _thinned(curve: Curve) -> tuple[list[int], list[int]]:

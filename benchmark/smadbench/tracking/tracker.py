@@ -55,6 +55,7 @@ class Tracker:
         lock = f"{file}.lock" if beside else home("locks") / f"mlflow-{fingerprint(self._uri)}"
         self._lock = FileLock(lock)
         self._experiment = ""
+        self._artifact_roots: dict[str, str] = {}
         self._files = [f"{file}", f"{file}-wal"] if self._uri.startswith("sqlite:///") else []
 
     def remembered(self, question: object, ask: Callable[[], Any]) -> Any:
@@ -144,6 +145,7 @@ class Tracker:
                 for kind in kinds
                 for run in _pages(partial(search, f"tags.kind = '{kind}'"))
             ]
+            self._artifact_roots |= {info.run_id: info.artifact_uri for info, _ in found}
             return [
                 (i.run_id, names[i.experiment_id], i.run_name, kind, i.status == "FINISHED")
                 for i, kind in sorted(
@@ -155,9 +157,13 @@ class Tracker:
 
     @noticing_absence
     def download(self, run_id: str, artifact: str, folder: Path) -> Path:
+        from mlflow.artifacts import download_artifacts
         from mlflow.exceptions import MlflowException
 
         try:
+            if root := self._artifact_roots.get(run_id):  # This saves reading the run again.
+                where = {"dst_path": str(folder), "tracking_uri": self._uri}
+                return Path(download_artifacts(f"{root}/{artifact}", **where))
             return Path(self._client.download_artifacts(run_id, artifact, str(folder)))
         except (MlflowException, OSError) as error:
             if is_away(error):
