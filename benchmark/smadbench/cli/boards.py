@@ -1,5 +1,6 @@
 """`smadbench leaderboard` and `smadbench result`."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from smadbench.cli.options import AsJson
 from smadbench.cli.show import show, show_json, show_table
+from smadbench.markup import TextTable
 
 results = Typer(help="Pass results between labs.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -24,7 +26,7 @@ def leaderboard(
     """Rank the results in MLflow, recomputed from their per-image scores."""
     from smadbench.leaderboard import export
     from smadbench.leaderboard.board import build_leaderboard
-    from smadbench.leaderboard.cells import BRIEF, text_tables
+    from smadbench.leaderboard.cells import text_tables
 
     for file in files or ():
         export.writer_for(file)
@@ -35,16 +37,7 @@ def leaderboard(
         for board in built.boards:
             tables = text_tables(board)
             for table in tables:
-                # The error rates, and then the rest, so that each part fits a terminal.
-                rest = {k: v for k, v in table.columns.items() if k not in BRIEF[3:]}
-                if "Rank" in rest:
-                    show_table(table.title, {k: table.columns[k] for k in BRIEF}, text_columns=3)
-                    show("")
-                    del rest["Trained on"]
-                    show_table("", rest, text_columns=2)
-                else:
-                    show_table(table.title, table.columns, text_columns=2)
-                show("")
+                _show_in_parts(table)
             show("\n".join([*dict.fromkeys(note for table in tables for note in table.notes), ""]))
         for run in built.left_off:
             show(f"Left off: {run.name} ({run.run_id}): {run.reason}", "yellow")
@@ -57,6 +50,16 @@ def leaderboard(
         show(f"Wrote {write_site(built, html)}.", stderr=as_json)
     if log:
         export.log_leaderboard(built)
+
+
+def _show_in_parts(table: TextTable) -> None:
+    """The error rates, the weak spots and the costs, so that each part fits a terminal."""
+    names = list(table.columns)
+    cuts = [2, *(names.index(name) for name in ("Worst tool", "Failed") if name in names), None]
+    for start, end in pairwise(cuts):
+        part = {name: table.columns[name] for name in names[:2] + names[start:end]}
+        show_table(table.title if start == 2 else "", part, text_columns=3 if start == 2 else 2)
+        show("")
 
 
 @results.command("export")
