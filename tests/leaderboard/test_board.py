@@ -68,7 +68,7 @@ def test_a_run_that_is_left_off_says_why(entry, log, store):
         log(entry("kept", 1), "copy"): "repeats the job",
         log(entry("leaky", 2, overlap="it saw them")): "it saw them",
         (cut := log(entry("cut", 2))): "not finished",
-        (damaged := log(entry("damaged", 2))): "not a whole result file",
+        (damaged := log(entry("damaged", 2))): "its result.jsonl.gz is not a whole result file",
     }
     store.update_run(cut, status="RUNNING")
     next(Path("mlruns").glob(f"*/{damaged}/artifacts/*.gz")).write_text("?")
@@ -140,3 +140,15 @@ def test_names_stay_text_in_every_export(entry, log, cli):
     assert Path("board.pdf").read_bytes().startswith(b"%PDF")
     Path("index.html").write_text("mine")
     assert (cli("leaderboard", "--html", ".").code, Path("index.html").read_text()) == (2, "mine")
+
+
+def test_a_command_names_no_folder_of_this_machine(protocol, toy, data, store, tmp_path):
+    (notes := tmp_path / "my notes/a.txt").parent.mkdir()
+    notes.touch()
+    source = toy("Linear")["use"]
+    change = f"detectors.{source}.notes={notes}"
+    run_protocol(protocol(), detectors=[source], overrides=[change], data=data)
+    assert build_leaderboard().boards[0].rows[0].facts.command == (
+        "smadbench run study.yaml --detector toy_detectors.py:Linear "
+        "--set detectors.toy_detectors.py:Linear.notes=a.txt"
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from smadbench.errors import UserError
 from smadbench.evaluation import entry
 from smadbench.evaluation.entry import Entry, Facts
 from smadbench.evaluation.intervals import DRAWS, resampled, subject_draws
@@ -24,7 +25,7 @@ from smadbench.evaluation.metrics import (
 from smadbench.evaluation.report import MAX_GROUPS
 from smadbench.evaluation.styles import DET_TICKS
 from smadbench.storage import FORMAT, fingerprint, home, whole_file
-from smadbench.tracking import Tracker
+from smadbench.tracking import ServerAway, Tracker
 
 _SHARED_WEIGHTS = 50_000_000
 _DET_POINTS = 150
@@ -53,7 +54,17 @@ def summary_of(tracker: Tracker, run_id: str) -> Summary:
     with suppress(OSError, ValueError):
         return Summary.model_validate_json(file.read_bytes())
     with tempfile.TemporaryDirectory() as folder:
-        found, _ = entry.read_entry(tracker.download(run_id, entry.FILE, Path(folder)))
+        # These reasons go into reports, so they must not name this machine's folders.
+        try:
+            copy = tracker.download(run_id, entry.FILE, Path(folder))
+        except ServerAway:
+            raise
+        except UserError:
+            raise UserError(f"its {entry.FILE} cannot be fetched") from None
+        try:
+            found, _ = entry.read_entry(copy)
+        except UserError as error:
+            raise UserError(str(error).replace(str(copy), f"its {entry.FILE}")) from None
     summary = summarise(found)
     with whole_file(file) as partial:
         partial.write_text(summary.model_dump_json(), encoding="utf-8")
