@@ -87,3 +87,11 @@ def test_names_stay_text():
     keys = {metric_key("by_tool", name) for name in ("a+b", "a=b", "a_b", "../a")}
     assert len(keys) == 4
     assert not any(set(key) & set("+=.") for key in keys)
+
+
+def test_a_damaged_copy_of_a_model_is_fetched_again(protocol, data, store, tmp_path):
+    (result,) = run_protocol(protocol(detectors=["sharpness"]), data=data).results
+    file = load_run(result.run_id).directory / "middle.txt"
+    whole = file.read_text()
+    file.write_text("0")
+    assert (load_run(result.run_id).directory / "middle.txt").read_text() == whole

@@ -17,6 +17,7 @@ NAMES = (
     "aligning",
     "rates",
     "wavelets",
+    "svm",
     "commands",
     "boards",
     "jobs",

@@ -10,7 +10,7 @@ from smadbench.detectors._discovery import find_detector
 from smadbench.errors import UserError
 from smadbench.experiment.result import Result
 from smadbench.protocol import Align
-from smadbench.storage import fingerprint, home, read_record, write_record
+from smadbench.storage import fingerprint, home, read_record, stamp, write_record
 from smadbench.tracking import Tracker
 
 _DESCRIPTION = "detector.json"
@@ -53,8 +53,18 @@ def write_description(folder: Path, result: Result, align: Align) -> None:
 
 def load_run(run_id: str, detector: str | None = None) -> SavedModel:
     """A final run's model. One from your own file needs `detector="FILE.py:CLASS"`."""
-    folder = Tracker().download(run_id, "model", home("cache", "models", fingerprint(run_id)))
-    return load_folder(folder, detector)
+    tracker, cache = Tracker(), home("cache", "models", fingerprint(run_id))
+
+    def stamps() -> list[str]:
+        return [stamp(file) for file in sorted(cache.rglob("*"))]
+
+    def download() -> list[str]:
+        tracker.download(run_id, "model", cache)
+        return stamps()
+
+    if tracker.remembered(["model", run_id], download) != stamps():
+        download()  # The copy has been damaged.
+    return load_folder(cache / "model", detector)
 
 
 def load_folder(folder: Path, detector: str | None = None) -> SavedModel:

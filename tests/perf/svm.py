@@ -1,0 +1,26 @@
+"""An SVM baseline on 4,000 and on 40,000 training crops of 369 px."""
+
+import resource
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from smadbench.api import Crops
+from smadbench.detectors.lbp_svm import LbpSvm
+from smadbench.experiment.rehearsal import Rehearsal, generated_images
+
+if __name__ == "__main__":
+    distinct = generated_images(600, 369)
+    for count in (4_000, 40_000):
+        rows = np.arange(count) % len(distinct)
+        images = replace(
+            distinct, crops=Crops(distinct.crops.store, rows), is_morph=distinct.is_morph[rows]
+        )
+        started = time.perf_counter()
+        LbpSvm().fit(images, Rehearsal(Path(str(count)), distinct))
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(
+            f"lbp_svm, {count:,} images: {time.perf_counter() - started:.0f} s, {megabytes:,.0f} MB"
+        )
