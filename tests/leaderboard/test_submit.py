@@ -32,9 +32,9 @@ def filled_list(cli, submit, data):
 
 
 def test_three_ways_onto_one_board(cli, submit, filled_list, onnx_file, data):
-    cli("detector", "new", "mine")
+    cli("detector", "new", "novel")
     about = ("--authors", "A Lab", "--licence", "MIT", "--citation", "None yet")
-    assert submit("My Idea", "--detector", "mine.py:Mine", *about).code == 0
+    assert submit("My Idea", "--detector", "novel.py:Novel", *about).code == 0
     frozen = ("--onnx", onnx_file(), "--training-data", "SMDD")
     assert "never guessed" in submit("frozen", *frozen).err
     assert submit("frozen", *frozen, "--preprocess", "-1..1", "--higher", "morph").code == 0
@@ -50,7 +50,7 @@ def test_three_ways_onto_one_board(cli, submit, filled_list, onnx_file, data):
     }
     rows = {row.name: row for row in board.rows}
     assert (rows["My Idea"].facts.about.authors, built.left_off) == ("A Lab", [])
-    assert rows["My Idea"].facts.command.endswith("--name 'My Idea' --detector mine.py:Mine")
+    assert rows["My Idea"].facts.command.endswith("--name 'My Idea' --detector novel.py:Novel")
     assert (rows["frozen"].facts.trained_on, rows["afar"].facts.leakage) == (
         "SMDD",
         "training data not declared",

@@ -12,7 +12,9 @@ from smadbench.experiment.portions import TestSet
 from smadbench.experiment.result import Result
 from smadbench.storage import fingerprint
 
-_FOLDERS = re.compile(r"""(?:(?<=[=\[ ,'"])|(?<=^detectors\.))(~|[A-Za-z]:)?[/\\][^,\]}'"]*[/\\]""")
+_FOLDERS = re.compile(
+    r"""(?:(?<=[=\[ ,'"])|(?<=^detectors\.))(~|[A-Za-z]:)?[/\\][^=,\]}'"]*[/\\]"""
+)
 
 
 def entry_of(plan: Plan, result: Result, audit: Audit) -> Entry:
