@@ -96,7 +96,6 @@ def plan(
 ) -> None:
     """Check a protocol, and show its jobs, their image counts and what is already done."""
     with working():
-        from smadbench.experiment.estimate import estimate_seconds
         from smadbench.experiment.plan import DEMO_NOTICE, UNCHECKED, plan_protocol
 
         found = plan_protocol(
@@ -104,6 +103,8 @@ def plan(
         )
         planned = found.as_json()
         if timed:
+            from smadbench.experiment.estimate import estimate_seconds
+
             planned["estimated_seconds"] = estimate_seconds(found, device)
     if as_json:
         return show_json(planned)

@@ -88,8 +88,7 @@ def _rates(detector: Detector, size: int, device: str) -> tuple[float, float]:
 
 def _aligning(plan: Plan) -> float:
     align = plan.protocol.align
-    tables = [t for training in plan.trainings for t in (training.train, training.validation)]
-    new = CropStore(align).missing(pooled(tables + [test.images for test in plan.tests]))
+    new = CropStore(align).missing(pooled(plan.image_tables))
     if not (sample := new[:: len(new) // _ALIGNED_SAMPLE + 1]):
         return 0
     with face_finder(not all(source.landmarks for source in sample)) as find:

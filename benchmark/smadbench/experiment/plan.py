@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from smadbench.data.crops import store_name
 from smadbench.data.dataset import Dataset, class_counts, has_subject_ids
 from smadbench.detectors._code import code_fingerprint
@@ -46,6 +48,12 @@ class Plan:
     def name(self) -> str:
         """The MLflow experiment."""
         return self.loaded.name + ("-demo" if self.is_demo else "")
+
+    @property
+    def image_tables(self) -> list[pd.DataFrame]:
+        """Every training, validation and test portion."""
+        fitted = [part for own in self.trainings for part in (own.train, own.validation)]
+        return fitted + [test.images for test in self.tests]
 
     def job(self, contender: Contender, training: TrainingSet, seed: int, chosen: Values) -> Job:
         select, alignment = self.protocol.tuning.select, store_name(self.protocol.align)

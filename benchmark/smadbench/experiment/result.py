@@ -102,6 +102,7 @@ def score_test_set(job: Job, test: TestSet, images: AlignedImages, device: str) 
     scorer = job.detector.load(job.folder / "model", choose_device(device))
     clean_rows = images.rows(test.images)
     clean = np.full(len(clean_rows), np.nan)
+    truth = labelled_scores(clean, test, images)
     for condition, file in _files(job, test, images).items():
         rows = images.rows(test.images, condition)
         # An image that a condition leaves alone keeps its score.
@@ -112,7 +113,7 @@ def score_test_set(job: Job, test: TestSet, images: AlignedImages, device: str) 
             values[new] = score_crops(scorer, images.store.crops(rows[new]))
         seconds = time.perf_counter() - started
         clean = clean if condition else values
-        report = evaluate(labelled_scores(values, test, images))
+        report = evaluate(replace(truth, values=values))
         stored = StoredTest(scores=values.tolist(), report=report, seconds=seconds)
         write_record(file, stored.model_dump())
 

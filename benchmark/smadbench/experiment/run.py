@@ -88,8 +88,7 @@ class _Driver:
     def __init__(self, plan: Plan, device: str, workers: Workers) -> None:
         self._plan, self._device, self._workers = plan, device, workers
         self._publisher = Publisher(plan)
-        tables = [t for training in plan.trainings for t in (training.train, training.validation)]
-        self._images = AlignedImages(tables + [t.images for t in plan.tests], plan.protocol.align)
+        self._images = AlignedImages(plan.image_tables, plan.protocol.align)
         for test in plan.tests:
             for condition in test.conditions:
                 self._images.apply(condition, test.images)
@@ -185,9 +184,10 @@ class _Driver:
         if error:
             self._outcome.failures.append(f"{job_name(plan, contender, job, chosen)}: {error}")
             return
+        state = job.state()  # Describing may have attached to it.
         for test in plan.tests:
             tested, leakage = stored_tests(job, test, images), plan.leakage(training, test)
-            result = Result(contender, chosen, job, job.state(), test, tested, leakage)
+            result = Result(contender, chosen, job, state, test, tested, leakage)
             self._outcome.results.append(result)
             self._publisher.final(result, images, self._outcome.audit)
 
