@@ -16,4 +16,5 @@ detectors:
     batch_size: 32
     search: {lr: [1e-3, 1e-4, 1e-5]}
   mobilenetv3_large: *network
+  selfblend:
   sharpness:

@@ -111,6 +111,10 @@ class Detector(BaseModel):
         """
         return ""
 
+    def seen_conditions(self) -> tuple[str, ...]:
+        """The test conditions whose like `fit` applies to its images. Comparisons mark them."""
+        return ()
+
     def describe(self, train: LabelledImages, run: Run) -> None:
         """Attaches figures too costly for every trial. Called once, on a model to be tested."""
 

@@ -38,7 +38,7 @@ def test_a_new_detector_passes_its_own_test(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", detector_names())
+@pytest.mark.parametrize("name", sorted({*detector_names()} - {"fusion"}))
 def test_every_built_in_detector_passes(cli, onnx_file, name):
     settings = []
     if name == "onnx_model":

@@ -32,9 +32,17 @@ def test_it_learns_and_saves_the_best_epoch(job, device, optimizer, lr):
     assert [file.name for file in (made.folder / "model").iterdir()] == ["weights.safetensors"]
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_pausing_changes_nothing(job, optimizer, monkeypatch, tmp_path):
-    made, images = job(optimizer=optimizer, lr=1e-2, epochs=4)
+def test_degradations_reach_the_network(job):
+    losses = []
+    for degrade in (False, "JPEG, blur", True):
+        made, images = job(degrade=degrade, epochs=1)
+        losses.append(made.fit(images, "cpu").history[0].curves["train_loss"])
+    assert len(set(losses)) == 3
+
+
+@pytest.mark.parametrize(("optimizer", "degrade"), [("adam", False), ("sgd", True)])
+def test_pausing_changes_nothing(job, optimizer, degrade, monkeypatch, tmp_path):
+    made, images = job(optimizer=optimizer, degrade=degrade, lr=1e-2, epochs=4)
     straight = made.fit(images, "cpu")
     monkeypatch.setenv("SMADBENCH_HOME", str(tmp_path / "other"))
     assert [e.step for e in made.fit(images, "cpu", pause_at=2).history] == [1, 2]

@@ -1,5 +1,6 @@
-"""`smadbench leaderboard` and `smadbench result`."""
+"""`smadbench leaderboard`, `smadbench compare` and `smadbench result`."""
 
+from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
@@ -50,6 +51,29 @@ def leaderboard(
         show(f"Wrote {write_site(built, html)}.", stderr=as_json)
     if log:
         export.log_leaderboard(built)
+
+
+def compare(
+    detector: Annotated[str, Argument(help="A row's name on the leaderboard.")],
+    protocol: Annotated[str | None, Argument(help="Only this protocol's runs.")] = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print Markdown tables.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set one detector against the others, over every tool and test condition."""
+    from smadbench.leaderboard.compare import compare_detector
+
+    comparisons = compare_detector(detector, protocol)
+    if as_json:
+        return show_json([asdict(comparison) for comparison in comparisons])
+    tables = [comparison.table for comparison in comparisons]
+    if markdown:
+        return print("\n".join(table.markdown() for table in tables), end="")
+    for table in tables:
+        names = list(table.columns)
+        for title, part in ((table.title, names[:3] + names[-4:]), ("", names[:1] + names[3:-4])):
+            show_table(title, {name: table.columns[name] for name in part})
+            show("")
+    return show("\n".join(dict.fromkeys(note for table in tables for note in table.notes)))
 
 
 def _show_in_parts(table: TextTable) -> None:

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from smadbench.api import Detector, LabelledImages, Pixels, Run, Scorer
+from smadbench.api import LabelledImages, Pixels, Run, Scorer
+from smadbench.detectors._degrade import Degrading
+from smadbench.progress import in_threads
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -19,7 +22,7 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 AnyCase = BeforeValidator(lambda value: str(value).lower())
 
 
-class NetworkDetector(Detector):
+class NetworkDetector(Degrading):
     demo_limits: ClassVar[Mapping[str, float]] = {"epochs": 3, "image_size": 96, "batch_size": 16}
 
     pretrained: bool = True
@@ -55,7 +58,8 @@ class NetworkDetector(Detector):
         from smadbench.training import loop
 
         torch.manual_seed(run.seed)
-        loop.train(self.untrained(train, run), train, self, run)
+        network = self.untrained(train, run)
+        loop.train(network, train, self, run, self._degraded if self.degrade else None)
 
     def load(self, directory: Path, device: str) -> Scorer:
         from smadbench.training import loop
@@ -66,6 +70,14 @@ class NetworkDetector(Detector):
         from smadbench.training.activation_maps import activation_maps
 
         return activation_maps(self._trained(directory).to(device), crops, self.image_size)
+
+    def _degraded(self, crops: Pixels, seed: int) -> Pixels:
+        from smadbench.imaging.degradations import degraded
+
+        def harm(at: int) -> Pixels:
+            return degraded(crops[at], self.degrade, np.random.default_rng([seed, at]))
+
+        return np.stack(list(in_threads("", harm, list(range(len(crops))))))
 
     def _trained(self, directory: Path) -> "Module":
         from smadbench.training.checkpoint import load_weights

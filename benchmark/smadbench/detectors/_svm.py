@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
-from os import cpu_count
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from smadbench.api import Crops, Detector, LabelledImages, Pixels, Run, Scorer
 from smadbench.features.keypoints import learn_vocabulary, word_counts
 from smadbench.features.textures import Vector, to_grey
-from smadbench.progress import in_threads
+from smadbench.progress import cores, in_threads
 from smadbench.storage import fingerprint, whole_file
 
 _MODEL = "svm.safetensors"
@@ -72,7 +71,7 @@ class DescriptorSvm(Detector):
             return found
 
         def score(crops: Pixels) -> NDArray[np.float64]:
-            with _one_thread_each(), ThreadPoolExecutor(cpu_count()) as pool:
+            with _one_thread_each(), ThreadPoolExecutor(cores()) as pool:
                 vectors = np.array(list(pool.map(vector, crops)))
             kernel = _rbf(vectors, model["anchors"], model["gamma"])
             return np.asarray(kernel @ model["weights"] + model["bias"])

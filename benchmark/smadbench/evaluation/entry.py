@@ -55,7 +55,10 @@ class Facts(_Model):
     settings: dict[str, JsonValue] = {}
     threshold: float | None = None
     """Fixed at the validation images' D-EER."""
+    seen_conditions: tuple[str, ...] = ()
+    """The test conditions whose like it applied to its training images."""
     trials: Amount | None = None
+    fit_seconds: Amount | None = None
     model_bytes: Amount | None = None
     images_per_second: Amount | None = None
     hardware: str = ""

@@ -12,6 +12,7 @@ from pydantic import JsonValue, ValidationError
 
 from smadbench.api import Detector
 from smadbench.detectors._discovery import find_detector
+from smadbench.detectors.fusion import Fusion
 from smadbench.errors import UserError, nearest
 from smadbench.protocol import LoadedProtocol, Range, Tuning
 from smadbench.protocol.document import Key
@@ -35,6 +36,11 @@ class Contender:
     search: Mapping[str, Range | tuple[JsonValue, ...]]
     like: "Contender | None" = None
     """The contender whose winning settings fill in those not given here."""
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        """The keys of the contenders that it fuses, if it is a fusion."""
+        return Fusion.model_validate(self.fixed).members if self.kind is Fusion else ()
 
     @property
     def use(self) -> str:
@@ -81,14 +87,22 @@ def contenders(loaded: LoadedProtocol, demo: bool) -> list[Contender]:
     by_key: dict[str, Contender] = {}
     for name, entry in loaded.protocol.detectors.items():
         like = by_key.get(entry.like) if entry.like else None
-        if entry.like and (like is None or like.like or entry.use):
+        if entry.like and (like is None or like.like or like.members or entry.use):
             raise loaded.error(
                 ("detectors", name, "like"),
                 "`like` takes the place of `use`, and names an earlier detector that is not "
-                f"itself like another. {nearest(entry.like, by_key)}".strip(),
+                f"a fusion or itself like another. {nearest(entry.like, by_key)}".strip(),
             )
         by_key[name] = _contender(loaded, name, like, demo)
-    found = list(by_key.values())
+    found = sorted(by_key.values(), key=lambda contender: bool(contender.members))
+    single = [contender.key for contender in found if not contender.members]
+    for contender in found:
+        for member in (member for member in contender.members if member not in single):
+            raise loaded.error(
+                ("detectors", contender.key, "members"),
+                f"'{member}' is not among this protocol's detectors, or is a fusion itself. "
+                f"{nearest(member, single)}".strip(),
+            )
     names = [contender.name for contender in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise loaded.error(("detectors",), f"two detectors are named '{twice[0]}'. Rename one.")
@@ -111,7 +125,10 @@ def _contender(loaded: LoadedProtocol, name: str, like: Contender | None, demo: 
         lacking = " and ".join(sorted(kind.__abstractmethods__))
         raise loaded.error(use_at, f"{kind.__name__} does not define {lacking}.")
 
-    fields = {field.lower(): field for field in kind.model_fields}
+    if kind is Fusion and entry.search:
+        raise loaded.error((*at, "search"), "a fusion has nothing to search.")
+    settable = ["members"] if kind is Fusion else kind.model_fields
+    fields = {field.lower(): field for field in settable}
     places: dict[str, Key] = {}
 
     def field_at(key: Key) -> str:

@@ -10,7 +10,6 @@ from smadbench.evaluation.entry import Entry, Facts
 from smadbench.experiment.plan import Plan
 from smadbench.experiment.portions import TestSet
 from smadbench.experiment.result import Result
-from smadbench.storage import fingerprint
 
 _FOLDERS = re.compile(
     r"""(?:(?<=[=\[ ,'"])|(?<=^detectors\.))(~|[A-Za-z]:)?[/\\][^=,\]}'"]*[/\\]"""
@@ -23,10 +22,12 @@ def entry_of(plan: Plan, result: Result, audit: Audit) -> Entry:
     facts = shared_facts(plan, result.test, audit) | {
         "name": contender.name,
         "origin": "run",
-        "variant": fingerprint(job.cache_key, job.params, job.select),
+        "variant": job.variant,
         "seed": job.seed,
         "alignment": f"{align.size} px, scale {align.scale:g}",
         "settings": job.params,
+        "seen_conditions": job.detector.seen_conditions(),
+        "fit_seconds": state.seconds,
         "threshold": state.thresholds["d_eer"],
         "trials": contender.trial_count(plan.protocol.tuning),
         "model_bytes": state.model_bytes,

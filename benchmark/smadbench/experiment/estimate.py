@@ -30,7 +30,8 @@ def estimate_seconds(plan: Plan, device: str = "auto") -> float:
     jobs = iter(plan.as_json()["jobs"])
     tested = sum(len(test.images) * (1 + len(test.conditions)) for test in plan.tests)
     total = 0.0
-    for contender in plan.contenders:
+    # Fusions come last, and take little time.
+    for contender in (contender for contender in plan.contenders if not contender.members):
         detector = _typical(contender)
         epochs = getattr(detector, "epochs", 1)
         for training in plan.trainings:

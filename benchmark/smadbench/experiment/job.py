@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from smadbench.api import Crops, Detector, Scorer, Validation
 from smadbench.detectors._code import code_fingerprint
 from smadbench.detectors._discovery import find_detector
+from smadbench.detectors.fusion import Fusion
 from smadbench.errors import UserError, is_disk_full
 from smadbench.evaluation.metrics import (
     Floats,
@@ -116,6 +117,11 @@ class Job:
         weights = self.detector.starting_weights()
         return fingerprint(self.cache_key, self.params, weights, self.seed, self.select)
 
+    @cached_property
+    def variant(self) -> str:
+        """Shared by jobs that differ only in their seed."""
+        return fingerprint(self.cache_key, self.params, self.select)
+
     @property
     def folder(self) -> Path:
         return home("jobs") / self.key
@@ -180,8 +186,9 @@ class _Fitting:
         self.directory = job.folder / "model"
         self.cache, self._seal_cache = cache.folder, cache.seal
         self._job, self._state, self._pause_at, self._on_epoch = job, state, pause_at, on_epoch
-        self._train = images.labelled(job.training.train)
         self._validation = images.labelled(job.training.validation)
+        fuses = isinstance(job.detector, Fusion)
+        self._train = self._validation if fuses else images.labelled(job.training.train)
         self._saved_at = self._epoch_began = time.perf_counter()
         self._warm = False
 

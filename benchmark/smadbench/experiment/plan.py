@@ -10,6 +10,8 @@ import pandas as pd
 from smadbench.data.crops import store_name
 from smadbench.data.dataset import Dataset, class_counts, has_subject_ids
 from smadbench.detectors._code import code_fingerprint
+from smadbench.detectors._saved import described
+from smadbench.detectors.fusion import Part
 from smadbench.experiment.contender import Contender, Values, contenders
 from smadbench.experiment.job import Job, cache_key
 from smadbench.experiment.portions import TestSet, TrainingSet, divide
@@ -82,6 +84,19 @@ class Plan:
         file = self._winner_file(contender, self.searched_on(training))
         return read_record(file)["chosen"] if file.exists() else None
 
+    def settled_job(self, contender: Contender, training: TrainingSet, seed: int) -> Job | None:
+        """The final job, or None while it waits for a search."""
+        if contender.members:
+            by_key = {other.key: other for other in self.contenders}
+            jobs = [self.settled_job(by_key[key], training, seed) for key in contender.members]
+            parts = [job for job in jobs if job]
+            return self.job(fusing(contender, parts), training, seed, {}) if all(jobs) else None
+        inherited = self.winner(contender.like, training) if contender.like else {}
+        if inherited is None:
+            return None
+        chosen = self.winner(settled := contender.given(inherited), training)
+        return None if chosen is None else self.job(settled, training, seed, chosen)
+
     def as_json(self) -> dict[str, Any]:
         """The jobs, their image counts, and which are done."""
         return {
@@ -100,13 +115,7 @@ class Plan:
         }
 
     def _describe(self, contender: Contender, training: TrainingSet, seed: int) -> dict[str, Any]:
-        job = None
-        if (
-            inherited := self.winner(contender.like, training) if contender.like else {}
-        ) is not None:
-            settled = contender.given(inherited)
-            if (chosen := self.winner(settled, training)) is not None:
-                job = self.job(settled, training, seed, chosen)
+        job = self.settled_job(contender, training, seed)
         searches = self.searched_on(training) is training and seed == self.protocol.seeds[0]
         return {
             "detector": contender.name,
@@ -132,6 +141,17 @@ class Plan:
             self.protocol.model_dump(mode="json", include={"align", "tuning", "seeds"}),
         )
         return home("searches") / f"{key}.json"
+
+
+def fusing(fusion: Contender, jobs: Sequence[Job]) -> Contender:
+    """The fusion, told of its members' jobs."""
+    parts = [
+        Part(described(j.detector, j.source), j.source, j.folder, j.detector.seen_conditions())
+        for j in jobs
+    ]
+    identity = fingerprint([(job.variant, job.detector.starting_weights()) for job in jobs])
+    filled: dict[str, Any] = {"identity": identity, "parts": parts}
+    return replace(fusion, fixed={**fusion.fixed, **filled})
 
 
 def plan_protocol(

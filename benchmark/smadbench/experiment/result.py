@@ -1,6 +1,7 @@
 """A fitted job's scores on a test set."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from smadbench.detectors.fusion import Fusion, combined
 from smadbench.evaluation.metrics import Floats, errors_at
 from smadbench.evaluation.report import Report, evaluate
 from smadbench.evaluation.scores import Scores
@@ -99,11 +101,25 @@ def is_tested(job: Job, test: TestSet, images: AlignedImages) -> bool:
 
 def score_test_set(job: Job, test: TestSet, images: AlignedImages, device: str) -> None:
     """Scores every test image, clean and under each condition, into the job's folder."""
+    truth, files = labelled_scores(np.empty(0), test, images), _files(job, test, images)
+    if isinstance(job.detector, Fusion):
+        scored = iter([_fused(job.detector, job.folder, file.name) for file in files.values()])
+    else:
+        scored = _scored(job, test, images, device)
+    for file, (values, seconds) in zip(files.values(), scored, strict=True):
+        report = evaluate(replace(truth, values=values))
+        stored = StoredTest(scores=values.tolist(), report=report, seconds=seconds)
+        write_record(file, stored.model_dump())
+
+
+def _scored(
+    job: Job, test: TestSet, images: AlignedImages, device: str
+) -> Iterator[tuple[Floats, float]]:
+    """The scores and the seconds that they took, clean and then under each condition."""
     scorer = job.detector.load(job.folder / "model", choose_device(device))
     clean_rows = images.rows(test.images)
     clean = np.full(len(clean_rows), np.nan)
-    truth = labelled_scores(clean, test, images)
-    for condition, file in _files(job, test, images).items():
+    for condition in ("", *test.conditions):
         rows = images.rows(test.images, condition)
         # An image that a condition leaves alone keeps its score.
         kept = (rows == clean_rows) & bool(condition)
@@ -111,11 +127,14 @@ def score_test_set(job: Job, test: TestSet, images: AlignedImages, device: str) 
         started = time.perf_counter()
         if new.any():
             values[new] = score_crops(scorer, images.store.crops(rows[new]))
-        seconds = time.perf_counter() - started
         clean = clean if condition else values
-        report = evaluate(replace(truth, values=values))
-        stored = StoredTest(scores=values.tolist(), report=report, seconds=seconds)
-        write_record(file, stored.model_dump())
+        yield values, time.perf_counter() - started
+
+
+def _fused(fusion: Fusion, folder: Path, name: str) -> tuple[Floats, float]:
+    """From the members' stored scores, so that no image is scored twice."""
+    own = [StoredTest.model_validate(read_record(part.folder / name)) for part in fusion.parts]
+    return combined(folder / "model", [t.scores for t in own]), sum(t.seconds for t in own)
 
 
 def stored_tests(job: Job, test: TestSet, images: AlignedImages) -> dict[str, Tested]:

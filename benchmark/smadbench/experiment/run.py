@@ -14,7 +14,7 @@ from smadbench.experiment.audit import audit_plan
 from smadbench.experiment.contender import Contender, Values
 from smadbench.experiment.disk import home_in_use
 from smadbench.experiment.job import Job, JobState
-from smadbench.experiment.plan import Plan, plan_protocol
+from smadbench.experiment.plan import Plan, fusing, plan_protocol
 from smadbench.experiment.portions import TrainingSet
 from smadbench.experiment.publish import Publisher
 from smadbench.experiment.result import Result, is_tested, stored_tests
@@ -100,9 +100,15 @@ class _Driver:
     def run(self) -> Outcome:
         plan, outcome = self._plan, self._outcome
         bases = list(dict.fromkeys(map(plan.searched_on, plan.trainings)))
-        leaders = [contender for contender in plan.contenders if not contender.like]
+        leaders = [
+            contender for contender in plan.contenders if not (contender.like or contender.members)
+        ]
         with bar(plan.name, len(plan.contenders) * len(plan.trainings)) as self._update:
             self._workers.each(lambda pair: self._study(*pair), list(product(leaders, bases)))
+            fusions = [contender for contender in plan.contenders if contender.members]
+            self._workers.each(
+                lambda pair: self._fuse(*pair), list(product(fusions, plan.trainings))
+            )
         names = [contender.name for contender in plan.contenders]
         outcome.results.sort(
             key=lambda result: (
@@ -130,14 +136,31 @@ class _Driver:
             if isinstance(item, Contender):
                 return self._study(item.given(chosen), basis)
             each(lambda seed: self._finish(contender, item, seed, chosen), plan.protocol.seeds)
-            TrialCache(plan.cache_key(contender, item)).clear()
-            self._steps_done.append(item)
-            return self._update(len(self._steps_done), "")
+            return self._step_done(contender, item)
 
         steps = [training for training in plan.trainings if plan.searched_on(training) is basis]
         alike = [c for c in plan.contenders if c.like and c.like.name == contender.name]
         waiting: list[TrainingSet | Contender] = [*steps, *alike]
         each(follow, waiting)
+
+    def _fuse(self, fusion: Contender, training: TrainingSet) -> None:
+        for seed in self._plan.protocol.seeds:
+            done = {
+                result.contender.key: result.job
+                for result in self._outcome.results
+                if result.job.training is training and result.job.seed == seed
+            }
+            if lacking := [key for key in fusion.members if key not in done]:
+                self._outcome.failures.append(f"{fusion.name}: its member {lacking[0]} failed")
+            else:
+                told = fusing(fusion, [done[key] for key in fusion.members])
+                self._finish(told, training, seed, {})
+        self._step_done(fusion, training)
+
+    def _step_done(self, contender: Contender, training: TrainingSet) -> None:
+        TrialCache(self._plan.cache_key(contender, training)).clear()
+        self._steps_done.append(training)
+        self._update(len(self._steps_done), "")
 
     def _search(self, contender: Contender, training: TrainingSet) -> Values | None:
         """The winning settings, or None if every trial failed."""

@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 
 from smadbench.api import Detector, Scorer
-from smadbench.detectors._discovery import find_detector
-from smadbench.errors import UserError
+from smadbench.detectors._saved import described, rebuilt
+from smadbench.detectors.fusion import Fusion
 from smadbench.experiment.result import Result
 from smadbench.protocol import Align
 from smadbench.storage import fingerprint, home, read_record, stamp, write_record
@@ -38,11 +38,7 @@ class SavedModel:
 
 
 def write_description(folder: Path, result: Result, align: Align) -> None:
-    detector = result.job.detector
-    names = {field: value.name for field, value in detector if isinstance(value, Path)}
-    record = {
-        "use": result.contender.use,
-        "params": detector.model_dump(mode="json") | names,
+    record = described(result.job.detector, result.contender.source) | {
         "align": align.model_dump(mode="json"),
         "thresholds": result.state.thresholds,
     }
@@ -70,11 +66,10 @@ def load_run(run_id: str, detector: str | None = None) -> SavedModel:
 def load_folder(folder: Path, detector: str | None = None) -> SavedModel:
     """The model in a copy of a run's `model/` folder."""
     record = read_record(folder / _DESCRIPTION)
-    if ".py:" in record["use"] and not detector:
-        raise UserError(
-            f"This run used {record['use']}. A run's code is never imported unasked: "
-            "name the file with --detector FILE.py:CLASS."
-        )
-    built = find_detector(detector or record["use"]).model_validate(record["params"])
+    if record["use"] == "fusion":
+        sources = [source.strip() for source in (detector or "").split(",")]
+        built: Detector = Fusion(**record["params"], sources=tuple(sources))
+    else:
+        built = rebuilt(record, detector)
     align = Align.model_validate(record["align"])
     return SavedModel(built, folder / "files", align, record["thresholds"])

@@ -17,6 +17,7 @@ from PIL import Image
 
 from smadbench.api import Pixels
 from smadbench.imaging.files import jpeg_bytes
+from smadbench.imaging.print_scan import halftone, print_and_scan
 from smadbench.imaging.warp import Points, cut, moved, similarity, template
 
 METHOD = 1
@@ -60,28 +61,13 @@ def _on_a_chip(image: Pixels, points: Points, random: Generator) -> Changed:
 
 
 def _print_scan(dpi: int, image: Pixels, points: Points, random: Generator) -> Changed:
-    """Ink spread, a halftone screen, a tone curve, a colour cast, paper grain and sensor noise."""
     photo, points = passport_photo(image, points, dpi)
-    gamma, paper = random.uniform(0.9, 1.15), random.uniform(0.9, 0.98, 3)
-    curve = (0.06 + (paper - 0.06) * np.linspace(0, 1, 256)[:, None] ** gamma).astype(np.float32)
-    inked = np.asarray(
-        cv2.LUT(cv2.GaussianBlur(photo, (0, 0), dpi / 450), curve[:, None]), np.float32
-    )
-    height, width = photo.shape[:2]
-    inked += inked * (1 - inked) * _screen(dpi, height, width)
-    grain = random.standard_normal((height // 2, width // 2), dtype=np.float32)
-    inked += cv2.resize(grain * 0.008, (width, height))[..., None]
-    scanned = cv2.GaussianBlur(inked, (0, 0), 0.6) * 255
-    scanned += (random.random(photo.shape, dtype=np.float32) - 0.5) * 5
-    return cast(Pixels, scanned.round().clip(0, 255).astype(np.uint8)), points
+    return print_and_scan(photo, dpi / 450, _screen(dpi, *photo.shape[:2]), random), points
 
 
 @lru_cache(maxsize=2)
 def _screen(dpi: int, height: int, width: int) -> NDArray[np.float32]:
-    """Each ink's dot pattern. At 300 dpi it aliases into moiré, as it does in a real scan."""
-    y, x = np.indices((height, width))[..., None] * (2 * np.pi * _SCREEN_LINES_PER_INCH / dpi)
-    cos, sin = np.cos(np.radians(_SCREEN_DEGREES)), np.sin(np.radians(_SCREEN_DEGREES))
-    return np.asarray(0.1 * (np.cos(x * cos + y * sin) + np.cos(y * cos - x * sin)), np.float32)
+    return halftone(height, width, 2 * np.pi * _SCREEN_LINES_PER_INCH / dpi, _SCREEN_DEGREES)
 
 
 def _sharpened(image: Pixels, points: Points, random: Generator) -> Changed:

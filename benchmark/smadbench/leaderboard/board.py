@@ -32,17 +32,18 @@ class Row:
     """Every figure is a mean over the seeds."""
 
     def __init__(self, source: str, runs: Mapping[str, Summary]) -> None:
-        own = sorted(runs.values(), key=lambda summary: summary.facts.seed)
-        self.source, self.run_ids, self.seeds = source, list(runs), [s.facts.seed for s in own]
+        self.run_ids = sorted(runs, key=lambda run_id: runs[run_id].facts.seed)
+        own = [runs[run_id] for run_id in self.run_ids]
+        self.source, self.seeds = source, [summary.facts.seed for summary in own]
         self.facts: Facts = own[0].facts
         self.name, self.rank, self.like_best = self.facts.name, 0, False
-        self.metrics = _means(s.metrics for s in own)
+        self.metrics = means(s.metrics for s in own)
         self.spread = {key: stdev(s.metrics[key] for s in own) for key in HEADLINE if len(own) > 1}
         self.samples = {key: np.mean([s.samples[key] for s in own], axis=0) for key in HEADLINE}
         self.intervals = bounds(self.metrics, self.samples, own[0].bonafide, own[0].morph)
-        self.tools = _means(s.tools for s in own)
-        self.conditions = _means(s.conditions for s in own)
-        self.at_threshold = _means(s.at_threshold for s in own)
+        self.tools = means(s.tools for s in own)
+        self.conditions = means(s.conditions for s in own)
+        self.at_threshold = means(s.at_threshold for s in own)
         self.failed = max(s.failed for s in own)
         self.curve, self.readout = Curve(*map(np.array, own[0].det)), own[0].readout
         """The first seed's."""
@@ -180,7 +181,7 @@ def _ranked(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _means(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+def means(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
     values = defaultdict(list)
     for part in parts:
         for key, value in part.items():

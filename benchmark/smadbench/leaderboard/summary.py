@@ -18,6 +18,7 @@ from smadbench.evaluation.metrics import (
     HEADLINE,
     Counts,
     Curve,
+    Flags,
     compute_metrics,
     det_curve,
     errors_at,
@@ -53,6 +54,13 @@ def summary_of(tracker: Tracker, run_id: str) -> Summary:
     file = home("cache", f"board-{FORMAT}") / f"{fingerprint(run_id)}.json"
     with suppress(OSError, ValueError):
         return Summary.model_validate_json(file.read_bytes())
+    summary = summarise(fetch_entry(tracker, run_id))
+    with whole_file(file) as partial:
+        partial.write_text(summary.model_dump_json(), encoding="utf-8")
+    return summary
+
+
+def fetch_entry(tracker: Tracker, run_id: str) -> Entry:
     with tempfile.TemporaryDirectory() as folder:
         # These reasons go into reports, so they must not name this machine's folders.
         try:
@@ -62,22 +70,16 @@ def summary_of(tracker: Tracker, run_id: str) -> Summary:
         except UserError:
             raise UserError(f"its {entry.FILE} cannot be fetched") from None
         try:
-            found, _ = entry.read_entry(copy)
+            return entry.read_entry(copy)[0]
         except UserError as error:
             raise UserError(str(error).replace(str(copy), f"its {entry.FILE}")) from None
-    summary = summarise(found)
-    with whole_file(file) as partial:
-        partial.write_text(summary.model_dump_json(), encoding="utf-8")
-    return summary
 
 
 def summarise(found: Entry) -> Summary:
-    is_morph, tool = np.array(found.is_morph), np.array(found.tool)
+    is_morph, keeps = np.array(found.is_morph), tool_masks(found)
     scores = {condition: np.array(values) for condition, values in found.scores.items()}
     clean, threshold = scores.pop(""), found.facts.threshold
-    samples = resampled(clean, is_morph, _weightings(tuple(found.subject), tuple(found.subject2)))
-    tools = sorted(set(tool[is_morph].tolist()) - {""})
-    keeps = {name: ~is_morph | (tool == name) for name in tools if len(tools) <= MAX_GROUPS}
+    samples = resampled(clean, is_morph, weightings(found))
     curve = det_curve(clean, is_morph)
     return Summary(
         facts=found.facts,
@@ -94,8 +96,16 @@ def summarise(found: Entry) -> Summary:
     )
 
 
-def _weightings(*people: tuple[int, ...]) -> Iterator[Counts]:
+def tool_masks(found: Entry) -> dict[str, Flags]:
+    """For each named tool, its morphs and all the bona fide images."""
+    is_morph, tool = np.array(found.is_morph), np.array(found.tool)
+    tools = sorted(set(tool[is_morph].tolist()) - {""})
+    return {name: ~is_morph | (tool == name) for name in tools if len(tools) <= MAX_GROUPS}
+
+
+def weightings(found: Entry) -> Iterator[Counts]:
     """A board's runs all use the same draws, so they are drawn once if they fit in memory."""
+    people = tuple(found.subject), tuple(found.subject2)
     kept = _kept(*people) if len(people[0]) * DRAWS <= _SHARED_WEIGHTS else []
     yield from kept
     yield from islice(_draws(*people), len(kept), None)

@@ -1,6 +1,7 @@
 """What a protocol can say."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -39,7 +40,7 @@ def _share(value: object) -> float:
     raise ValueError("write a percentage with its sign, such as 20%")
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> Sequence[object]:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
     return value if isinstance(value, list | tuple) else [value]
@@ -54,11 +55,11 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-_Listed = BeforeValidator(_as_list)
-_Distinct = AfterValidator(_distinct)
-_Lower = BeforeValidator(lambda v: str(v).strip().lower() if isinstance(v, str | int) else v)
+Listed = BeforeValidator(as_list)
+Distinct = AfterValidator(_distinct)
+Lower = BeforeValidator(lambda v: str(v).strip().lower() if isinstance(v, str | int) else v)
 Share = Annotated[float, BeforeValidator(_share), PlainSerializer(percent_text, when_used="json")]
-Name = Annotated[str, _Lower]
+Name = Annotated[str, Lower]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Selection = Literal["d_eer", "auc"]
 CONDITIONS = (
@@ -111,7 +112,7 @@ class Step(Section):
 
 class Synthetic(Section):
     source: Name
-    steps: Annotated[tuple[Step, ...], _Listed, _Distinct]
+    steps: Annotated[tuple[Step, ...], Listed, Distinct]
 
 
 class Range(Section):
@@ -132,7 +133,7 @@ class Range(Section):
 
 Dimension = Annotated[
     Annotated[Range, Tag("(range)")]
-    | Annotated[tuple[JsonValue, ...], _Listed, _Distinct, Tag("(grid)")],
+    | Annotated[tuple[JsonValue, ...], Listed, Distinct, Tag("(grid)")],
     Discriminator(lambda value: "(range)" if isinstance(value, dict | Range) else "(grid)"),
 ]
 
@@ -148,9 +149,9 @@ class DetectorEntry(Section):
 
 
 class Tuning(Section):
-    select: Annotated[Selection, _Lower] = "d_eer"
+    select: Annotated[Selection, Lower] = "d_eer"
     prune: bool = True
-    rungs: Annotated[tuple[Annotated[int, Field(ge=1)], ...], _Listed, _Distinct] = (3, 9, 27, 81)
+    rungs: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Listed, Distinct] = (3, 9, 27, 81)
     trials: Annotated[int, Field(ge=1, le=1000)] = 16
     batch: Annotated[int, Field(ge=1)] = 4
     every_step: bool = False
@@ -158,16 +159,16 @@ class Tuning(Section):
 
 class Protocol(Section):
     description: str = ""
-    train: Annotated[tuple[Name, ...], _Listed, _Distinct]
-    test: Annotated[tuple[Name, ...], _Listed, _Distinct]
+    train: Annotated[tuple[Name, ...], Listed, Distinct]
+    test: Annotated[tuple[Name, ...], Listed, Distinct]
     validation: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     matrix: bool = False
     holdout: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     split_seed: Seed = 0
     align: Align = Align()
     synthetic: Synthetic | None = None
-    conditions: Annotated[tuple[Annotated[Name, AfterValidator(_condition)], ...], _Listed] = ()
-    seeds: Annotated[tuple[Seed, ...], _Listed, _Distinct] = (0,)
+    conditions: Annotated[tuple[Annotated[Name, AfterValidator(_condition)], ...], Listed] = ()
+    seeds: Annotated[tuple[Seed, ...], Listed, Distinct] = (0,)
     tuning: Tuning = Tuning()
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]
 

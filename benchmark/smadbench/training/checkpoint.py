@@ -12,7 +12,7 @@ PROGRESS = "progress.safetensors"
 
 
 def save_weights(network: nn.Module, directory: Path) -> None:
-    _save(network.state_dict(), directory / WEIGHTS)
+    save_tensors(network.state_dict(), directory / WEIGHTS)
 
 
 def load_weights(network: nn.Module, directory: Path) -> None:
@@ -26,7 +26,7 @@ def save_progress(
     for number, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{number}/{name}": value for name, value in state.items()}
     tensors["position"] = torch.tensor([epoch, loss], dtype=torch.float64)
-    _save(tensors, directory / PROGRESS)
+    save_tensors(tensors, directory / PROGRESS)
 
 
 def restore_progress(
@@ -52,7 +52,7 @@ def restore_progress(
     return int(epoch), loss
 
 
-def _save(tensors: dict[str, Tensor], path: Path) -> None:
+def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     partial = path.with_suffix(".partial")
     save_file({name: value.contiguous() for name, value in tensors.items()}, partial)
     partial.replace(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,7 @@ from smadbench.training.augment import Augmentation
 from smadbench.training.device import reduced_precision, sent, tune
 from smadbench.training.folding import fold
 from smadbench.training.graphs import graphed
-from smadbench.training.pixels import as_input, resized, training_pixels
+from smadbench.training.pixels import as_input, resized, training_batches
 from smadbench.training.settings import Settings
 
 if TYPE_CHECKING:
@@ -25,11 +26,20 @@ if TYPE_CHECKING:
 _SCORING_BATCH = {"cpu": 16, "cuda": 256}
 
 
-def train(network: nn.Module, images: LabelledImages, settings: Settings, run: Run) -> None:
-    """Trains from the last finished epoch, keeping the best epoch's weights in `run.directory`."""
+def train(
+    network: nn.Module,
+    images: LabelledImages,
+    settings: Settings,
+    run: Run,
+    alter: Callable[[Pixels, int], Pixels] | None = None,
+) -> None:
+    """Trains from the last finished epoch, keeping the best epoch's weights in `run.directory`.
+
+    `alter(crops, seed)` changes each batch at full size, before the rest of the augmentation.
+    """
     device = torch.device(run.device)
     score = scorer(network, settings.image_size, run.device)
-    pixels = training_pixels(images.crops, settings.image_size, run.cache, device)
+    batches_of = training_batches(images.crops, settings.image_size, run.cache, device, alter)
     labels = torch.tensor(images.is_morph, dtype=torch.float32, device=device)
     augment = Augmentation(settings.flip, settings.rotation, settings.jitter, device)
     precision = reduced_precision(device)
@@ -57,10 +67,10 @@ def train(network: nn.Module, images: LabelledImages, settings: Settings, run: R
     def one_epoch() -> float:
         network.train()
         total.zero_()
-        order = torch.randperm(len(images)).to(pixels.device)
+        order = torch.randperm(len(images))
         truths = labels[order.to(device)].tensor_split(batches)
-        for rows, truth in zip(order.tensor_split(batches), truths, strict=True):
-            step(sent(pixels.index_select(0, rows), device), truth)
+        for batch, truth in zip(batches_of(order, batches), truths, strict=True):
+            step(sent(batch, device), truth)
         return total.item() / len(images)
 
     finished, loss = checkpoint.restore_progress(network, optimizer, run.directory)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -29,6 +30,25 @@ def resized(crops: Pixels, size: int) -> Tensor:
 def as_input(batch: Tensor) -> Tensor:
     """uint8 (n, h, w, 3) as channels-last floats (n, 3, h, w) from 0 to 1."""
     return batch.permute(0, 3, 1, 2).float().div_(255)
+
+
+def training_batches(
+    crops: Crops,
+    size: int,
+    cache: Path,
+    device: torch.device,
+    alter: Callable[[Pixels, int], Pixels] | None,
+) -> Callable[[Tensor, int], Iterator[Tensor]]:
+    """A function from an epoch's order of crops, and its number of batches, to those batches."""
+    if alter:
+        return lambda order, count: (
+            resized(alter(crops[rows.numpy()], int(torch.randint(2**31, ()))), size).contiguous()
+            for rows in order.tensor_split(count)
+        )
+    pixels = training_pixels(crops, size, cache, device)
+    return lambda order, count: (
+        pixels.index_select(0, rows) for rows in order.to(pixels.device).tensor_split(count)
+    )
 
 
 def training_pixels(crops: Crops, size: int, cache: Path, device: torch.device) -> Tensor:

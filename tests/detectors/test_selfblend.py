@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import load_file, save_file
+
+from smadbench.api import Crops
+from smadbench.detectors.selfblend import SelfBlend
+from smadbench.evaluation.metrics import compute_metrics
+from smadbench.experiment.rehearsal import Rehearsal, generated_images
+from smadbench.features import face_probes
+from smadbench.features.training_views import TrainingViews
+from smadbench.imaging.degradations import DEGRADATIONS
+from smadbench.imaging.pseudo_morphs import Window, pseudo_morph, view
+from smadbench.imaging.warp import template
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+SMALL = {"pretrained": False, "backbones": "convnext_atto", "passes": 2}
+
+
+@pytest.fixture(scope="module")
+def images():
+    return generated_images(12, 96)
+
+
+@pytest.fixture
+def fit(images, tmp_path):
+    def fitted(name, train=images, device="cpu", **settings):
+        detector, run = SelfBlend(**SMALL | settings), Rehearsal(tmp_path / name, train, device)
+        detector.fit(train, run)
+        return detector, run.directory
+
+    return fitted
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_it_tells_new_faces_apart_and_its_maps_add_up_to_its_scores(fit, device):
+    detector, folder = fit("one", device=device, passes=6, degrade=False)
+    new = generated_images(12, 96, first=50)
+    scores = detector.load(folder, device)(new.crops[:])
+    assert compute_metrics(scores, new.is_morph)["auc"] > 80
+    maps = detector.explain(folder, device, new.crops[:])
+    assert maps.shape == (24, 96, 96)
+    assert np.corrcoef(maps.sum(axis=(1, 2)), scores)[0, 1] > 0.95
+
+
+def test_an_interrupted_fit_goes_on_to_the_same_model(fit, images, monkeypatch, tmp_path):
+    monkeypatch.setattr(face_probes, "_PAIRS_PER_STEP", 2)
+    detector, straight = fit("straight", residual=False)
+    run, made, pair = Rehearsal(tmp_path / "broken", images), [], TrainingViews.pair
+
+    def fragile(views, number):
+        if number == 19 and 19 not in made:
+            made.append(number)
+            raise KeyboardInterrupt
+        made.append(number)
+        return pair(views, number)
+
+    monkeypatch.setattr(TrainingViews, "pair", fragile)
+    with pytest.raises(KeyboardInterrupt):
+        detector.fit(images, run)
+    detector.fit(images, run)
+    assert (made.count(15), made.count(16)) == (1, 2)
+    assert {file.name for file in run.directory.iterdir()} == {"weights.safetensors", "window.json"}
+    one, other = (load_file(f / "weights.safetensors") for f in (straight, run.directory))
+    assert all(torch.equal(one[name], other[name]) for name in one)
+
+
+@pytest.mark.parametrize(("size", "scale"), [(32, 0.9), (64, 2), (64, 0.3)])
+def test_any_alignment_and_blank_crops_give_finite_scores(fit, size, scale):
+    train = generated_images(2, size)
+    train = replace(train, landmarks=np.tile(template(size, scale).astype("f"), (4, 1, 1)))
+    detector, folder = fit("odd", train, backbones="MobileNetV3_large", pseudo_share=1, passes=1)
+    crops = np.stack([train.crops[0], train.crops[0] * 0])
+    assert np.isfinite(detector.load(folder, "cpu")(crops)).all()
+
+
+def test_weights_come_from_a_folder(tmp_path):
+    source = timm.create_model("convnext_atto")
+    save_file(source.state_dict(), tmp_path / "convnext_atto.d2_in1k.safetensors")
+    (taps,) = SelfBlend(backbones="convnext_atto", weights=tmp_path)._networks(starting=True)
+    assert torch.equal(taps.state_dict()["network.stem.0.weight"], source.stem[0].weight)
+
+
+def test_a_pseudo_morph_of_one_face_is_its_plain_view(images):
+    window, crop = Window.around(images.landmarks, 96), images.crops[0]
+    for seed in range(8):
+        plain = view(crop, window, np.random.default_rng(seed))
+        alone, mixed = (
+            pseudo_morph(crop, other, window, np.random.default_rng(seed))
+            for other in (crop, images.crops[1])
+        )
+        assert np.array_equal(alone, plain)
+        assert np.abs(mixed - plain.astype(int)).mean() > 1
+
+
+def test_flow_brings_a_shifted_face_back_whether_or_not_the_view_is_mirrored():
+    faces = generated_images(1, 256)
+    window, crop = Window.around(faces.landmarks, 256), faces.crops[0]
+    shifted, halfway = (np.roll(crop, pixels, axis=1) for pixels in (4, 2))
+    for seed in range(6):
+        ideal, ghost = (
+            view(image, window, np.random.default_rng(seed)).astype(int)[60:-60, 60:-60]
+            for image in (halfway, crop // 2 + shifted // 2)
+        )
+        made = pseudo_morph(crop, shifted, window, np.random.default_rng(seed))[60:-60, 60:-60]
+        assert np.abs(made - ideal).mean() < 0.8 * np.abs(ghost - ideal).mean()
+
+
+def test_both_classes_are_degraded_alike_and_pseudo_morphs_keep_their_share(images):
+    window = Window.around(images.landmarks, 96)
+    grey = replace(images, crops=Crops(np.full((1, 96, 96, 3), 99, np.uint8), np.zeros(24, int)))
+    pairs = np.stack([*map(TrainingViews(grey, window, 0.5, DEGRADATIONS, 0).pair, range(20))])
+    assert np.array_equal(pairs[:, 0], pairs[:, 1])
+    assert len(np.unique(pairs.mean(axis=(1, 2, 3, 4)))) > 10
+
+    store = np.stack([grey.crops[0], grey.crops[0] * 0])
+    views = TrainingViews(
+        replace(images, crops=Crops(store, images.is_morph * 1)), window, 0.25, (), 0
+    )
+    assert sum(views.pair(number)[1].any() for number in range(20)) == 5
