@@ -7,4 +7,4 @@ detectors:
   selfblend: {passes: 8}
   efficientnet_b2: {epochs: 4}
   mobilenetv3_large: {epochs: 8}
-  wavelet_timm: {epochs: 16}
+  wavelet_timm: {epochs: 8}

@@ -8,7 +8,7 @@ seeds: [0, 1, 2]
 detectors:
   efficientnet_b2: {epochs: 2, lr: 1e-3}
   mobilenetv3_large: {epochs: 4, lr: 1e-3}
-  wavelet_timm: {epochs: 8, batch_size: 32, bands: 41, lr: 4.8e-4}
+  wavelet_timm: {epochs: 4, batch_size: 32, bands: 41, lr: 4.8e-4}
   lbp_svm:
     search: {c: [0.1, 1, 10, 100]}
   fusion:

@@ -1,9 +1,10 @@
 """The `degrade` setting, for detectors that harm their training images on purpose."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from smadbench.api import Detector
 from smadbench.errors import nearest
@@ -22,8 +23,8 @@ IMITATES: Mapping[str, tuple[str, ...]] = {
 
 def _kinds(value: object) -> tuple[str, ...]:
     """From true, false or a list, and always in one order, so that equal settings share a job."""
-    if isinstance(value, bool):
-        return tuple(IMITATES) * value
+    with suppress(ValidationError):
+        return tuple(IMITATES) * TypeAdapter(bool).validate_python(value)
     listed = value if isinstance(value, list | tuple) else str(value).split(",")
     named = [str(kind).strip().lower().replace("-", "_").replace(" ", "_") for kind in listed]
     for kind in named:
