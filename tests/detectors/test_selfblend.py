@@ -43,7 +43,8 @@ def test_it_tells_new_faces_apart_and_its_maps_add_up_to_its_scores(fit, device)
     assert compute_metrics(scores, new.is_morph)["auc"] > 80
     maps = detector.explain(folder, device, new.crops[:])
     assert maps.shape == (24, 96, 96)
-    assert np.corrcoef(maps.sum(axis=(1, 2)), scores)[0, 1] > 0.95
+    regions = [np.unique(own[own != 0]) for own in maps]
+    assert np.mean(regions, axis=1) == pytest.approx(scores, abs=1e-3)
 
 
 def test_an_interrupted_fit_goes_on_to_the_same_model(fit, images, monkeypatch, tmp_path):

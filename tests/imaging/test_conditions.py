@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,15 @@ def test_the_chips_jpeg_just_fits():
     photo, _ = passport_photo(FACE.image, FACE.points[:5], 300)
     assert photo.shape == (531, 413, 3)
     assert 14_000 < len(chip_jpeg(photo)) <= 15_000
+
+
+def test_a_condition_that_training_imitated_is_marked(protocol, tiny_network, data, store, cli):
+    network = tiny_network | {"degrade": "jpeg", "epochs": 1}
+    file = protocol(conditions=["jpeg_15kb", "sharpened_morphs"], detectors={"net": network})
+    _, table = run_protocol(file, data=data).tables
+    assert [name for name, cells in table.columns.items() if "°" in cells[0]] == ["jpeg 15kb"]
+    cli("leaderboard", "--html", "site")
+    assert Path("site/index.html").read_text(encoding="utf-8").count("°") == 2  # And its note.
 
 
 def test_conditions_are_result_groups_and_train_nothing(protocol, data, store):

@@ -65,7 +65,8 @@ def show_outcome(outcome: "Outcome", as_json: bool) -> None:
         for table in tables:
             show("")
             show_table(table.title, table.columns)
-        show("\n".join(["", *(note for note in tables[0].notes if note != DEMO_NOTICE)]))
+        notes = [note for table in tables for note in table.notes if note != DEMO_NOTICE]
+        show("\n".join(["", *notes]))
     for failure in outcome.failures:
         show(f"Failed: {failure}", "red", stderr=True)
     show(f"Trained {len(outcome.fitted)} jobs in {outcome.seconds:.0f} s.", stderr=as_json)

@@ -19,6 +19,7 @@ from smadbench.storage import FORMAT, refuse_newer, whole_file
 
 FILE = "result.jsonl.gz"
 MAX_BYTES = 1 << 28
+SEEN_NOTE = "° marks a kind of condition that the detector's training imitated."
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Amount = Annotated[float, Field(ge=0, lt=1e18)]

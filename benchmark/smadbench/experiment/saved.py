@@ -66,7 +66,7 @@ def load_run(run_id: str, detector: str | None = None) -> SavedModel:
 def load_folder(folder: Path, detector: str | None = None) -> SavedModel:
     """The model in a copy of a run's `model/` folder."""
     record = read_record(folder / _DESCRIPTION)
-    if record["use"] == "fusion":
+    if record["use"].lower() == "fusion":
         sources = [source.strip() for source in (detector or "").split(",")]
         built: Detector = Fusion(**record["params"], sources=tuple(sources))
     else:

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from smadbench.data.audit import Audit
+from smadbench.evaluation.entry import SEEN_NOTE
 from smadbench.evaluation.metrics import LABELS
 from smadbench.experiment.contender import Contender, Values
 from smadbench.experiment.job import Job
@@ -80,8 +81,13 @@ def result_tables(plan: Plan, results: Sequence[Result], audit: Audit) -> list[T
     if conditions := plan.tests[0].conditions:
         for name in ("", *conditions):
             heading = name.replace("_", " ") or "clean"
-            rows[heading] = [result.tested[name].report.text("d_eer") for result in results]
-        tables.append(TextTable("D-EER under each test condition", rows, []))
+            rows[heading] = [
+                r.tested[name].report.text("d_eer")
+                + "°" * (name in r.job.detector.seen_conditions())
+                for r in results
+            ]
+        marked = any(set(conditions) & set(r.job.detector.seen_conditions()) for r in results)
+        tables.append(TextTable("D-EER under each test condition", rows, [SEEN_NOTE] * marked))
     return tables
 
 

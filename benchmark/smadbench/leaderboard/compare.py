@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from smadbench.errors import UserError, nearest
-from smadbench.evaluation.entry import Entry
+from smadbench.evaluation.entry import SEEN_NOTE, Entry
 from smadbench.evaluation.intervals import DRAWS, bounds, resampled
 from smadbench.evaluation.metrics import Flags, compute_metrics, errors_at
 from smadbench.leaderboard.board import SUBMITTED, Board, Row, build_leaderboard, means
@@ -80,7 +80,8 @@ class Comparison:
             "D-EERs are percentages, averaged over tools and seeds, and the mean over conditions "
             "too. Intervals are 95% over subjects, and those of gains are paired.",
             "BPCER and MACER are at the validation threshold, from the lowest condition to the "
-            "highest. ° marks a kind of condition that training imitated.",
+            "highest.",
+            SEEN_NOTE,
             *(f"{row.name}: {UNVERIFIED}" for row in rows if row.source == SUBMITTED),
         ]
         title = f"{'DEMO: ' * self.demo}Trained on {self.trained_on}, tested on {self.tested_on}"

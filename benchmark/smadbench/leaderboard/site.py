@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from smadbench.errors import UserError
+from smadbench.evaluation.entry import SEEN_NOTE
 from smadbench.evaluation.styles import COLOURS, DET_TICKS
 from smadbench.leaderboard import cells
 from smadbench.leaderboard.board import SUBMITTED, Board, Leaderboard, Row
@@ -42,6 +43,7 @@ def write_site(leaderboard: Leaderboard, folder: Path | str) -> Path:
         style=style,
         words=cells,
         submitted=SUBMITTED,
+        seen_note=SEEN_NOTE,
         ticks=[(tick, _place(tick)) for tick in DET_TICKS],
         det_lines=_det_lines,
         share_plot=_share_plot,

@@ -71,23 +71,12 @@ class Probes(nn.Module):
         return [torch.cat(self._moments(layer), dim=2) for layer in self._maps(windows)]
 
     def evidence(self, windows: Tensor) -> Tensor:
-        """Each pixel's part in the score, (n, h, w), less its region's part in a typical face."""
-        total = torch.zeros(windows.shape[:3], device=windows.device)
-        for layer, weights, biases in zip(
-            self._maps(windows), self.weights, self.biases, strict=True
-        ):
-            pool, values = self._pool(layer), layer.flatten(2).mT
-            parts = []
-            for region, (mean, spread) in enumerate(
-                zip(*(m.unbind(1) for m in self._moments(layer)), strict=True)
-            ):
-                # Over a region, these squares average to its standard deviation.
-                squares = (values - mean[:, None]).square() / spread[:, None].clamp_min(1e-6)
-                vote = torch.cat([values, squares], dim=2) @ weights[region] + biases[region]
-                parts.append(vote * pool[region] * pool.shape[1])
-            cells = torch.stack(parts).sum(dim=0).view(-1, 1, *layer.shape[2:])
-            total += interpolate(cells, windows.shape[1:3], mode="bilinear")[:, 0]
-        return 2 * total / self.biases.numel()
+        """Each region's own log-odds, on its pixels: (n, h, w). The score is their mean.
+
+        A read-out is fitted to a region's statistics, and says nothing sound about one cell.
+        """
+        votes = 2 * self.votes(self.statistics(windows)).mean(dim=1)
+        return torch.tensordot(votes, self.regions, dims=1)
 
     def _maps(self, windows: Tensor) -> Iterator[Tensor]:
         pixels = as_input(windows)
