@@ -178,4 +178,5 @@ def _with_interval(value: float, interval: tuple[float, float]) -> str:
 
 
 def _span(rates: dict[str, float]) -> str:
-    return f"{min(rates.values()):.0f} to {max(rates.values()):.0f}" if rates else "-"
+    ends = (f"{end(rates.values()):.0f}" for end in (min, max) if rates)
+    return " to ".join(dict.fromkeys(ends)) or "-"
