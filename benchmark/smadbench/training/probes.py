@@ -76,7 +76,7 @@ class Probes(nn.Module):
         A read-out is fitted to a region's statistics, and says nothing sound about one cell.
         """
         votes = 2 * self.votes(self.statistics(windows)).mean(dim=1)
-        return torch.tensordot(votes, self.regions, dims=1)
+        return torch.einsum("nr,rhw->nhw", votes, self.regions)
 
     def _maps(self, windows: Tensor) -> Iterator[Tensor]:
         pixels = as_input(windows)
