@@ -38,6 +38,18 @@ class Crops:
             yield self[start : start + size]
 
 
+def score_crops(scorer: Scorer, crops: Crops) -> NDArray[np.float64]:
+    """Scores crops in a fixed shuffle, since their order would give their labels away."""
+    order = np.random.default_rng(0).permutation(len(crops))
+    parts = []
+    for batch in Crops(crops.store, crops.rows[order]).batches(256):
+        scores = np.asarray(scorer(batch), dtype=np.float64).reshape(-1)
+        if len(scores) != len(batch):
+            raise ValueError(f"The scorer gave {len(scores)} scores for {len(batch)} images.")
+        parts.append(scores)
+    return np.concatenate(parts)[order.argsort()]
+
+
 @dataclass(frozen=True)
 class LabelledImages:
     """Training crops and what is known of each. Unknown subjects and tools are empty strings."""

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from smadbench.api import Detector
 from smadbench.errors import nearest
+from smadbench.protocol.model import as_list
 
 IMITATES: Mapping[str, tuple[str, ...]] = {
     "tone": (),
@@ -25,8 +26,9 @@ def _kinds(value: object) -> tuple[str, ...]:
     """From true, false or a list, and always in one order, so that equal settings share a job."""
     with suppress(ValidationError):
         return tuple(IMITATES) * TypeAdapter(bool).validate_python(value)
-    listed = value if isinstance(value, list | tuple) else str(value).split(",")
-    named = [str(kind).strip().lower().replace("-", "_").replace(" ", "_") for kind in listed]
+    named = [
+        str(kind).strip().lower().replace("-", "_").replace(" ", "_") for kind in as_list(value)
+    ]
     for kind in named:
         if kind not in IMITATES:
             raise ValueError(f"'{kind}' is no kind of degradation. {nearest(kind, IMITATES)}")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, Field
 
-from smadbench.api import Detector, LabelledImages, Run, Scorer
+from smadbench.api import Detector, LabelledImages, Run, Scorer, score_crops
 from smadbench.detectors._saved import rebuilt
 from smadbench.errors import UserError
 from smadbench.protocol.document import key_name
@@ -51,19 +51,17 @@ class Fusion(Detector):
             shutil.copytree(part.folder / "model", run.directory / str(number), dirs_exist_ok=True)
         members = [part.description for part in self.parts]
         scorers = self._scorers(members, run.directory, run.device)
-        # Batches must not give their labels away by their order.
-        order = np.random.default_rng(0).permutation(len(train))
-        batches = (train.crops[rows] for rows in np.array_split(order, -(-len(order) // 256)))
-        scores = np.hstack([[np.ravel(scorer(batch)) for scorer in scorers] for batch in batches])
-        weights, bias = calibrate(scores.T.astype(float), train.is_morph[order])
+        scores = np.column_stack([score_crops(scorer, train.crops) for scorer in scorers])
+        weights, bias = calibrate(scores, train.is_morph)
         for name, weight in zip(self.members, weights, strict=True):
             run.attach(f"weight_{Path(name).name}", weight)
         record = {"members": members, "weights": weights, "bias": bias}
         write_record(run.directory / _RECORD, record)
 
     def load(self, directory: Path, device: str) -> Scorer:
-        scorers = self._scorers(read_record(directory / _RECORD)["members"], directory, device)
-        return lambda crops: combined(directory, [scorer(crops) for scorer in scorers])
+        record = read_fusion(directory)
+        scorers = self._scorers(record["members"], directory, device)
+        return lambda crops: combined(record, [scorer(crops) for scorer in scorers])
 
     def _scorers(self, members: list[dict[str, Any]], directory: Path, device: str) -> list[Scorer]:
         named = {Path(source).name: source for source in self.sources}
@@ -76,9 +74,12 @@ class Fusion(Detector):
         ]
 
 
-def combined(directory: Path, scores: Sequence[ArrayLike]) -> NDArray[np.float64]:
-    """The scores of the fusion saved in `directory`, from each member's. Any failure fails it."""
-    record = read_record(directory / _RECORD)
+def read_fusion(directory: Path) -> dict[str, Any]:
+    return read_record(directory / _RECORD)
+
+
+def combined(record: dict[str, Any], scores: Sequence[ArrayLike]) -> NDArray[np.float64]:
+    """A saved fusion's scores, from each member's. Any failure fails it."""
     parts = [
         w * np.ravel(own).astype(float) for w, own in zip(record["weights"], scores, strict=True)
     ]

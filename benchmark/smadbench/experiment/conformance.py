@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from smadbench.api import Detector, LabelledImages, Scorer
+from smadbench.api import Detector, LabelledImages, Scorer, score_crops
 from smadbench.detectors._discovery import detector_names, find_detector, only_detector_in
 from smadbench.evaluation.metrics import Floats
-from smadbench.experiment.job import score_crops
 from smadbench.experiment.rehearsal import Rehearsal, generated_images
 from smadbench.protocol.load import explain
 

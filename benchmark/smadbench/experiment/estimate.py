@@ -7,13 +7,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from smadbench.api import Detector
+from smadbench.api import Detector, score_crops
 from smadbench.data.alignment import crop_of, face_finder
 from smadbench.data.crops import CropStore
 from smadbench.detectors._code import code_fingerprint
 from smadbench.errors import UserError
 from smadbench.experiment.contender import Contender
-from smadbench.experiment.job import score_crops
 from smadbench.experiment.machine import choose_device
 from smadbench.experiment.plan import Plan
 from smadbench.experiment.portions import pooled

@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 from pydantic import BaseModel
 
-from smadbench.api import Crops, Detector, Scorer, Validation
+from smadbench.api import Detector, Scorer, Validation, score_crops
 from smadbench.detectors._code import code_fingerprint
 from smadbench.detectors._discovery import find_detector
 from smadbench.detectors.fusion import Fusion
@@ -267,18 +267,6 @@ class _Fitting:
         self._state.seconds += now - self._saved_at
         self._saved_at = now
         write_record(self._job.folder / "state.json", self._state.model_dump())
-
-
-def score_crops(scorer: Scorer, crops: Crops) -> Floats:
-    """Scores crops in a fixed shuffle, since their order would give their labels away."""
-    order = np.random.default_rng(0).permutation(len(crops))
-    parts = []
-    for batch in Crops(crops.store, crops.rows[order]).batches(256):
-        scores = np.asarray(scorer(batch), dtype=np.float64).reshape(-1)
-        if len(scores) != len(batch):
-            raise ValueError(f"The scorer gave {len(scores)} scores for {len(batch)} images.")
-        parts.append(scores)
-    return np.concatenate(parts)[order.argsort()]
 
 
 def keep_traceback(job: Job, error: Exception) -> str:

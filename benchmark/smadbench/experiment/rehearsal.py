@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from smadbench.api import Crops, LabelledImages, Scorer, Validation
+from smadbench.api import Crops, LabelledImages, Scorer, Validation, score_crops
 from smadbench.data.render import Camera, render
 from smadbench.evaluation.metrics import balanced_loss, compute_metrics
-from smadbench.experiment.job import score_crops
 from smadbench.imaging.warp import cut, similarity, template
 
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from smadbench.detectors.fusion import Fusion, combined
+from smadbench.api import score_crops
+from smadbench.detectors.fusion import Fusion, combined, read_fusion
 from smadbench.evaluation.metrics import Floats, errors_at
 from smadbench.evaluation.report import Report, evaluate
 from smadbench.evaluation.scores import Scores
 from smadbench.experiment.aligned import AlignedImages
 from smadbench.experiment.contender import Contender, Values
-from smadbench.experiment.job import Job, JobState, score_crops
+from smadbench.experiment.job import Job, JobState
 from smadbench.experiment.machine import choose_device
 from smadbench.experiment.portions import TestSet
 from smadbench.storage import fingerprint, read_record, write_record
@@ -103,7 +104,7 @@ def score_test_set(job: Job, test: TestSet, images: AlignedImages, device: str) 
     """Scores every test image, clean and under each condition, into the job's folder."""
     truth, files = labelled_scores(np.empty(0), test, images), _files(job, test, images)
     if isinstance(job.detector, Fusion):
-        scored = iter([_fused(job.detector, job.folder, file.name) for file in files.values()])
+        scored = _fused(job.detector, job.folder, [file.name for file in files.values()])
     else:
         scored = _scored(job, test, images, device)
     for file, (values, seconds) in zip(files.values(), scored, strict=True):
@@ -131,10 +132,12 @@ def _scored(
         yield values, time.perf_counter() - started
 
 
-def _fused(fusion: Fusion, folder: Path, name: str) -> tuple[Floats, float]:
+def _fused(fusion: Fusion, folder: Path, names: list[str]) -> Iterator[tuple[Floats, float]]:
     """From the members' stored scores, so that no image is scored twice."""
-    own = [StoredTest.model_validate(read_record(part.folder / name)) for part in fusion.parts]
-    return combined(folder / "model", [t.scores for t in own]), sum(t.seconds for t in own)
+    record = read_fusion(folder / "model")
+    for name in names:
+        own = [StoredTest.model_validate(read_record(part.folder / name)) for part in fusion.parts]
+        yield combined(record, [t.scores for t in own]), sum(t.seconds for t in own)
 
 
 def stored_tests(job: Job, test: TestSet, images: AlignedImages) -> dict[str, Tested]:
