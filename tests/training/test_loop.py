@@ -40,7 +40,7 @@ def test_degradations_reach_the_network(job):
     assert len(set(losses)) == 3
 
 
-@pytest.mark.parametrize(("optimizer", "degrade"), [("adam", False), ("sgd", True)])
+@pytest.mark.parametrize(("optimizer", "degrade"), [("adam", False), ("sgd", False), ("sgd", True)])
 def test_pausing_changes_nothing(job, optimizer, degrade, monkeypatch, tmp_path):
     made, images = job(optimizer=optimizer, degrade=degrade, lr=1e-2, epochs=4)
     straight = made.fit(images, "cpu")
