@@ -7,13 +7,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from hypothesis import settings
 from PIL import Image
 
 from smadbench.cli.app import main
-from smadbench.data.demo import stand_in
+from smadbench.data.demo import probes_for, stand_in
 from smadbench.engine.graph import Graph
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -70,6 +71,18 @@ def rendered(tmp_path_factory):
 def data(rendered, tmp_path):
     """A `--data` folder with the sets alpha, beta and gamma, which the test may alter."""
     return Path(shutil.copytree(rendered, tmp_path / "data"))
+
+
+@pytest.fixture
+def data_with_probes(data):
+    """The same, with two probes of each person of alpha and beta in their manifests."""
+    for name in ("alpha", "beta"):
+        drawn, manifest = probes_for(name, people=14), data / name / "manifest.csv"
+        shutil.copytree(drawn.root, data / name / "gate", ignore=shutil.ignore_patterns("*.csv"))
+        probes = drawn.images[["subject", "landmarks"]].assign(label="probe")
+        rows = [pd.read_csv(manifest), probes.assign(path="gate/" + drawn.images["path"])]
+        pd.concat(rows).to_csv(manifest, index=False)
+    return data
 
 
 @pytest.fixture

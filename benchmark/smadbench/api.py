@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict
 
+from smadbench.storage import path_digest
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Pixels = NDArray[np.uint8]
 
 Scorer = Callable[[Any], ArrayLike]
-"""Maps RGB crops (n, size, size, 3), or a list of n `Photograph`s, to n scores.
+"""Maps RGB crops (n, size, size, 3), or n of whatever its view shows, to n scores.
 
 Higher means morph, and log-odds suit best.
 """
@@ -32,7 +34,46 @@ class View(NamedTuple):
 WHOLE_PHOTOGRAPHS: Final = "whole photographs"
 """The view of a detector that does its own cropping."""
 
-AnyView = View | Literal["whole photographs"]
+Embedder = Callable[[Pixels], ArrayLike]
+"""Maps RGB crops (n, size, size, 3) to embeddings (n, d). A row of NaN is a failure."""
+
+
+class Recogniser(BaseModel):
+    """A face recogniser. As a detector's view, it gives each image's embedding (float32)."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    metric: ClassVar[Literal["cosine", "euclidean"]] = "cosine"
+    """The distance between embeddings. For the cosine's, they are scaled to length 1."""
+
+    weights: Path | None = None
+
+    def input_view(self) -> View:
+        """The crops that it takes. The default is ArcFace's."""
+        return View(112, 1.0)
+
+    @abstractmethod
+    def load(self) -> Embedder: ...
+
+    def weights_digest(self) -> str:
+        """Changes with its weights. Raise ValueError if `weights` cannot be what it needs."""
+        return path_digest(self.weights) if self.weights else ""
+
+
+SingleView = View | Literal["whole photographs"] | Recogniser
+
+
+class Pairs(NamedTuple):
+    """The view of a differential detector: a suspect image and a probe, each seen as `of`.
+
+    Crops and embeddings come as one array (n, 2, ...), with the suspect first. Whole photographs
+    come as a list of n such pairs.
+    """
+
+    of: SingleView
+
+
+AnyView = SingleView | Pairs
 
 
 class Photograph(NamedTuple):
@@ -157,6 +198,8 @@ class Detector(BaseModel):
 
     demo_limits: ClassVar[Mapping[str, float]] = {}
     """Upper bounds on fields that keep a demo short."""
+    demo_settings: ClassVar[Mapping[str, Any]] = {}
+    """Values that take the place of the protocol's in a demo."""
     demo_stand_in: ClassVar[str] = ""
     """A detector that takes this one's place in a demo, under its own name."""
 
@@ -172,7 +215,10 @@ class Detector(BaseModel):
         return type(self).fit is Detector.fit
 
     def input_view(self, default: View) -> AnyView:
-        """The crops that it takes, or WHOLE_PHOTOGRAPHS. The default is the protocol's `align`."""
+        """Crops, WHOLE_PHOTOGRAPHS, a `Recogniser`, or `Pairs` of any of those.
+
+        The default is the protocol's `align`.
+        """
         return default
 
     def declared_training_data(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -50,6 +50,16 @@ class Table:
     def error(self, row: int, message: str) -> UserError:
         return UserError(f"{self.path}, line {self.lines[row]}: {message}")
 
+    def probe_flags(self) -> list[bool]:
+        """Whether each row's label names a probe, which is of neither class."""
+        meaning = {text: is_probe_word(text) for text in {*self.columns["label"]}}
+        return [meaning[text] for text in self.columns["label"]]
+
+    def without_probes(self) -> Table:
+        keep = [not flag for flag in self.probe_flags()]
+        columns = {name: [*compress(cells, keep)] for name, cells in self.columns.items()}
+        return Table(self.path, columns, [*compress(self.lines, keep)])
+
     def morph_flags(self, morph_label: str | None = None) -> list[bool]:
         """The label column as booleans. `morph_label` says which of 0 and 1 is the morph."""
         labels = self.columns["label"]
@@ -76,6 +86,10 @@ class Table:
 def is_morph_word(text: str) -> bool | None:
     """Whether a word names the morph class, the bona fide class, or neither (None)."""
     return _LABELS.get(re.sub(r"[\s_-]", "", canonical_name(text)))
+
+
+def is_probe_word(text: str) -> bool:
+    return re.sub(r"[\s_-]", "", canonical_name(text)) in ("probe", "probes", "bonafideprobe")
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:

@@ -87,9 +87,9 @@ def test_an_unknown_layout_shows_how_to_map_it(tmp_path, touch_images):
     }
 
 
-def test_probes_can_be_asked_for(tmp_path, touch_images, cli):
+def test_probes_can_be_taken_as_bona_fide(tmp_path, touch_images, cli):
     root = touch_images(tmp_path / "set", *LAYOUTS["FERET or FRGC morphs"])
-    assert "probes, which serve differential detection" in cli("data", "add", "x", root).out
+    assert "Probes" in cli("data", "add", "x", root).out
     dataset = add_dataset("x", root, mappings=["bonafide_probe=bonafide"])
     assert rows(dataset)["digital/bonafide_probe/02463d300.png"][:2] == (B, "frgc-02463")
 

@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import save_file
 
 from smadbench.detectors.timm_classifier import TimmClassifier
-from smadbench.engine.discovery import named_detector
+from smadbench.engine.discovery import DETECTORS
 from smadbench.errors import UserError
 from smadbench.training.checkpoint import save_weights
 
@@ -13,7 +13,7 @@ from smadbench.training.checkpoint import save_weights
     ("name", "millions"), [("efficientnet_b2", 7.7), ("mobilenetv3_large", 4.2)]
 )
 def test_the_papers_backbones_start_with_a_quiet_head(name, millions):
-    network = named_detector(name)(pretrained=False).untrained(None, None)
+    network = DETECTORS.named(name)(pretrained=False).untrained(None, None)
     assert sum(p.numel() for p in network.parameters()) / 1e6 == pytest.approx(millions, abs=0.05)
     assert network.backbone.get_classifier().weight.std() < 0.02
 

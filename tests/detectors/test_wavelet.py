@@ -10,6 +10,7 @@ from smadbench.detectors._wavelet.band_network import BandNetwork
 from smadbench.detectors._wavelet.wavelets import BANDS
 from smadbench.errors import UserError
 from smadbench.experiment.run import run_protocol
+from smadbench.recognisers import facenet
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +40,10 @@ def test_weights_are_loaded_and_the_first_layer_widened(checkpoint):
 def test_weights_are_downloaded_or_the_run_stops(checkpoint, serve, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     address = serve(checkpoint.parent)
-    monkeypatch.setattr(inception, "VGGFACE2", f"{address}/absent.pt")
+    monkeypatch.setattr(facenet, "VGGFACE2", f"{address}/absent.pt")
     with pytest.raises(UserError, match="weights: FILE"):
         inception.inception(True)
-    monkeypatch.setattr(inception, "VGGFACE2", f"{address}/vggface2.pt")
+    monkeypatch.setattr(facenet, "VGGFACE2", f"{address}/vggface2.pt")
     loaded = inception.inception(True).backbone.last_linear.weight
     assert torch.equal(loaded, torch.load(checkpoint)["last_linear.weight"])
 

@@ -1,7 +1,7 @@
 import pytest
 
 from smadbench.engine.code import DetectorCode
-from smadbench.engine.discovery import detector_names, named_detector
+from smadbench.engine.discovery import DETECTORS
 from smadbench.errors import UserError
 
 SOURCE = '''
@@ -34,7 +34,7 @@ def test_entry_points_add_detectors_and_cannot_shadow_one(tmp_path, monkeypatch)
     )
     (tmp_path / "plugin.py").write_text(SOURCE.replace("import sibling_of_mine", ""))
     monkeypatch.syspath_prepend(tmp_path)
-    assert "plugged" in detector_names()
-    assert named_detector("plugged").__name__ == "Mine"
+    assert "plugged" in DETECTORS.names()
+    assert DETECTORS.named("plugged").__name__ == "Mine"
     with pytest.raises(UserError, match="More than one"):
-        named_detector("efficientnet_b2")
+        DETECTORS.named("efficientnet_b2")

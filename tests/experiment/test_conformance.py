@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from smadbench.engine.discovery import detector_names, named_detector
+from smadbench.engine.discovery import DETECTORS
 from smadbench.experiment.conformance import check_detector
 
 FAULTS = {
@@ -38,7 +38,7 @@ def test_a_new_detector_passes_its_own_test(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted({*detector_names()} - {"fusion"}))
+@pytest.mark.parametrize("name", sorted({*DETECTORS.names()} - {"fusion"}))
 def test_every_built_in_detector_passes(cli, onnx_file, name):
     settings = []
     if name == "onnx_model":
@@ -48,4 +48,4 @@ def test_every_built_in_detector_passes(cli, onnx_file, name):
 
 
 def offline(name):
-    return ["pretrained=false"] if "pretrained" in named_detector(name).model_fields else []
+    return ["pretrained=false"] if "pretrained" in DETECTORS.named(name).model_fields else []

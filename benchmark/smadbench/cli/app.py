@@ -9,14 +9,25 @@ import sys
 
 from typer import Context, Typer
 
-from smadbench.cli import boards, data, detector, disk, metrics, models, protocols, results, submit
+from smadbench.cli import (
+    boards,
+    data,
+    detector,
+    disk,
+    metrics,
+    models,
+    potential,
+    protocols,
+    results,
+    submit,
+)
 from smadbench.cli.memory import check_memory_cap, memory_advice, memory_caps
 from smadbench.cli.options import TakingRows
 from smadbench.cli.show import show
 from smadbench.errors import UserError, is_disk_full, is_out_of_memory
 
 app = Typer(
-    help="Benchmark single-image face morphing attack detectors on data they never saw.",
+    help="Benchmark face morphing attack detectors on data they never saw.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -30,6 +41,7 @@ app.command("test-list")(submit.write_test_list)
 app.command()(boards.leaderboard)
 app.command(cls=TakingRows)(boards.compare)
 app.command(cls=TakingRows)(boards.report)
+app.command(cls=TakingRows)(potential.potential)
 app.command()(models.errors)
 app.command()(models.calibrate)
 app.command()(models.predict)

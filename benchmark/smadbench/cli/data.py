@@ -34,7 +34,7 @@ def add(
         Option(
             "--map",
             metavar="FOLDER=MEANING",
-            help="bonafide, morph, morph:TOOL, processing:NAME or ignore. Repeatable.",
+            help="bonafide, morph, morph:TOOL, probe, processing:NAME or ignore. Repeatable.",
         ),
     ] = None,
     aligned: Aligned = False,
@@ -83,6 +83,9 @@ def morph(
     name: Annotated[str, Argument(help="What protocols will call the new set.")],
     source: Annotated[Path, Argument(help="A folder of portraits, or a table of them.")],
     pairs: Annotated[str, Option(help="lookalike, random, or a file of pairs.")] = "lookalike",
+    recogniser: Annotated[
+        str | None, Option(metavar="NAME", help="A face recogniser to choose the lookalikes.")
+    ] = None,
     rounds: Annotated[int, Option(min=1, max=100, help="Pairs per portrait.")] = 1,
     blend: Annotated[float, Option(help="The second contributor's share.")] = 0.5,
     tools: Annotated[
@@ -103,6 +106,7 @@ def morph(
         name,
         source,
         pairs=pairs,
+        recogniser=recogniser,
         rounds=rounds,
         blend=blend,
         tools=tools or TOOLS,
@@ -174,4 +178,6 @@ def _show_datasets(datasets: Sequence[Dataset]) -> None:
         "Morphs": [count["morph"] for count in counts],
         "Subjects": [count["subjects"] or "-" for count in counts],
     }
+    if any(len(dataset.probes) for dataset in datasets):
+        columns["Probes"] = [len(dataset.probes) for dataset in datasets]
     show_table("", columns, text_columns=2)

@@ -14,10 +14,10 @@ app = Typer(help="List, start and check detectors.", no_args_is_help=True, rich_
 @app.command("list")
 def list_detectors() -> None:
     """List the built-in and installed detectors."""
-    from smadbench.engine.discovery import detector_names, named_detector
+    from smadbench.engine.discovery import DETECTORS
 
-    names = detector_names()
-    about = [(named_detector(name).__doc__ or "").strip().partition("\n")[0] for name in names]
+    names = DETECTORS.names()
+    about = [(DETECTORS.named(name).__doc__ or "").strip().partition("\n")[0] for name in names]
     show_table("", {"Name": names, "Description": about}, text_columns=2)
 
 
@@ -28,7 +28,8 @@ def new(
         str,
         Option(
             help="trained: a class with `fit`. frozen: a checkpoint, on crops. photographs: the "
-            "same, on whole photographs. command: a script for another environment."
+            "same, on whole photographs. differential: on an image and a probe. command: a script "
+            "for another environment."
         ),
     ] = "trained",
 ) -> None:

@@ -25,6 +25,9 @@ DetectorFile = Annotated[
 def predict(
     run: RunName,
     paths: Annotated[list[Path], Argument(metavar="PHOTO_OR_FOLDER...")],
+    probe: Annotated[
+        Path | None, Option(help="A live photograph, or a folder with one named as each photo is.")
+    ] = None,
     camera: Annotated[str | None, Option(metavar="NAME", help="A calibrated camera.")] = None,
     threshold: Annotated[
         str | None, Option(metavar="validation|NUMBER", help="In place of a camera's.")
@@ -39,7 +42,12 @@ def predict(
     with working():
         from smadbench.experiment.predict import UNCALIBRATED, predictions, written
 
-        options = {"camera": camera, "threshold": threshold, "aligned": aligned}
+        options: dict[str, Any] = {
+            "probe": probe,
+            "camera": camera,
+            "threshold": threshold,
+            "aligned": aligned,
+        }
         rows = predictions(_run_id(run), paths, detector=detector, device=device, **options)
         shown, verdicts = [], Counter[str]()
         for row in written(rows, csv) if csv else rows:
@@ -75,6 +83,9 @@ def calibrate(
     folder: Annotated[Path, Argument(help="Bona fide photographs, or a manifest of them.")],
     bpcer: Annotated[str, Option(help="The false alarms to allow, such as 1%.")],
     camera: Annotated[str, Option(metavar="NAME", help="What `predict` will call it.")],
+    probe: Annotated[
+        Path | None, Option(help="A folder with a live photograph named as each photograph is.")
+    ] = None,
     folders: Annotated[
         str, Option(help="What its subfolders are: people, groups, or groups/people.")
     ] = "groups",
@@ -87,7 +98,12 @@ def calibrate(
     with working():
         from smadbench.experiment.calibrate import calibrate_camera
 
-        options: dict[str, Any] = {"folders": folders, "detector": detector, "aligned": aligned}
+        options: dict[str, Any] = {
+            "probe": probe,
+            "folders": folders,
+            "detector": detector,
+            "aligned": aligned,
+        }
         done = calibrate_camera(_run_id(run), folder, bpcer, camera, device=device, **options)
     found = done.calibration
     if as_json:
@@ -152,7 +168,8 @@ def errors(
     ):
         show(f"The worst {len(worst)} of {total:,} {title}" if worst else f"No {title}", "bold")
         for one in worst:
-            show(f"{'failed' if one.score is None else format(one.score, '.3f'):>9}  {one.file}")
+            score = "failed" if one.score is None else f"{one.score:.3f}"
+            show(f"{score:>9}  {one.file}" + (f", against {one.probe}" if one.probe else ""))
     show(f"These are at the test set's D-EER, where {found.threshold:.3f} or more is a morph.")
     return show(f"Wrote {found.sheet}. It stays on this machine.") if found.sheet else None
 

@@ -19,14 +19,16 @@ class Higher(StrEnum):
 
 
 class TakingRows(TyperCommand):
-    """Lets `--against A B` stand for `--against A --against B`, and `--rows` likewise."""
+    """Lets `--against A B` stand for `--against A --against B`, and its like too."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         expanded, repeated = list[str](), ""
         for word in args:
             if word.startswith("--"):
                 repeated = (
-                    word.partition("=")[0] if word.startswith(("--against", "--rows")) else ""
+                    word.partition("=")[0]
+                    if word.startswith(("--against", "--rows", "--recogniser"))
+                    else ""
                 )
             elif repeated and expanded[-1] != repeated:
                 expanded.append(repeated)

@@ -102,6 +102,7 @@ def plan(
     """Check a protocol, and show its jobs, their image counts and why each would be run."""
     with working():
         from smadbench.data.plan import DEMO_NOTICE, leakage_notes
+        from smadbench.evaluation.table import counts_text
         from smadbench.experiment.plan import plan_protocol
 
         found = plan_protocol(
@@ -131,7 +132,8 @@ def plan(
     }
     show_table(planned["protocol"], columns, text_columns=2)
     for test in planned["tests"]:
-        show("Tested on {name}: {bonafide:,} bona fide images and {morph:,} morphs.".format(**test))
+        counts = counts_text(test["name"], test["bonafide"], test["morph"])
+        show(f"Tested on {test['name']}: {counts}.")
     _show_reasons([task for task in planned["tasks"] if not task["done"]])
     for note in leakage_notes(job["leakage"] for job in jobs):
         show(note, "yellow")

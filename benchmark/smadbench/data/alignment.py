@@ -29,6 +29,7 @@ class Source(NamedTuple):
     condition: str = ""
     content: bytes | Pixels | None = None
     """An image that is held in memory. `file` is then only its name."""
+    probe: Source | None = None
 
 
 def picture(source: Source, align: Align, find: Finder) -> tuple[Pixels, Points | None]:

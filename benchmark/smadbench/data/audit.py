@@ -13,6 +13,7 @@ from smadbench.data.dataset import class_counts, subjects_of, with_shared_ids
 from smadbench.data.digests import with_digests
 from smadbench.data.facts import measured
 from smadbench.data.plan import DataPlan
+from smadbench.data.probes import probe_set, probes_of
 from smadbench.data.registry import open_dataset
 from smadbench.data.splits import pooled
 from smadbench.data.subjects import frequent_contributors
@@ -48,26 +49,39 @@ def audit_datasets(names: Sequence[str], crop_size: int = 369) -> Audit:
     """Audits registered sets, each alone and against the others."""
     store = CropStore(Align(size=crop_size))
     sets = [open_dataset(name) for name in dict.fromkeys(map(str.lower, names))]
-    tables = with_shared_ids([with_digests(dataset) for dataset in sets])
+    tables = [with_digests(dataset) for dataset in sets]
+    tables += [with_digests(probe_set(s)).assign(is_probe=True) for s in sets if len(s.probes)]
+    tables = with_shared_ids(tables)
     aligned = (store.align(table, f"Aligning {table['dataset'].iloc[0]}") for table in tables)
-    images = pd.concat(aligned).fillna("")
-    side = (images["dataset"] + " " + images["split"]).str.strip()
-    tested = dict(list(images.groupby("dataset")))
+    images = pd.concat(aligned, ignore_index=True).fillna("")
+    split = images["split"].mask(
+        _is_probe(images) & (images["split"] == ""), _subjects_split(images)
+    )
+    side = (images["dataset"] + " " + split).str.strip()
+    tested = dict(list(images[~_is_probe(images)].groupby("dataset")))
     return _audit(images.assign(side=side), store, {str(k): v for k, v in tested.items()})
 
 
 def audit_plan(plan: DataPlan, view: AlignedView) -> Audit:
     """Audits the images that a protocol uses, as it uses them. A leak is an error."""
-    parts = []
+    parts, probes = [], []
     # The synthetic-only step goes first, so that its source is seen as that step splits it.
     for training in sorted(plan.trainings, key=lambda training: not training.is_synthetic_only):
         parts += [
             training.train.assign(side="training"),
             training.validation.assign(side="validation"),
         ]
+        if pairs := training.paired:
+            probes += [
+                probes_of(pairs.train).assign(side="training"),
+                probes_of(pairs.validation).assign(side="validation"),
+            ]
+    probes += [probes_of(test.images).assign(side="test") for test in plan.tests if plan.pool]
     tested = {test.name: test.images.sort_index() for test in plan.tests}
-    table = pooled([*parts, *(images.assign(side="test") for images in tested.values())])
-    return _audit(table.assign(crop=view.rows(table)), view.store, tested, plan.loaded)
+    table = pooled([*parts, *(images.assign(side="test") for images in tested.values()), *probes])
+    audit = _audit(table.assign(crop=view.rows(table)), view.store, tested, plan.loaded)
+    remarks = [_finding("probes", remark) for test in plan.tests for remark in test.remarks]
+    return replace(audit, findings=audit.findings + remarks)
 
 
 def audit_tests(plan: DataPlan, view: AlignedView) -> Audit:
@@ -96,7 +110,7 @@ def _audit(
     shortcuts = {}
     for name, own in images.groupby("dataset"):
         findings += [*_few_contributors(str(name), own), *_failures(str(name), own)]
-    for name, own in usable.groupby("dataset"):
+    for name, own in usable[~_is_probe(usable)].groupby("dataset"):
         if own["is_morph"].nunique() == 2:
             shortcuts[str(name)] = rates = _shortcuts(own)
             findings += _alarming(str(name), rates, **class_counts(own))
@@ -153,6 +167,12 @@ def _few_contributors(name: str, images: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _failures(name: str, images: pd.DataFrame) -> Iterator[Finding]:
+    probes, images = images[_is_probe(images)], images[~_is_probe(images)]
+    if len(failed := probes[probes["crop"] < 0]):
+        summary = (
+            f"In {name}, {len(failed):,} of {len(probes):,} probes are unreadable or show no face"
+        )
+        yield _finding("failed detections", summary, some(failed["path"], 2))
     if len(failed := images[images["crop"] < 0]):
         lost, total = class_counts(failed), class_counts(images)
         yield _finding(
@@ -191,6 +211,16 @@ def _alarming(name: str, rates: dict[str, float], bonafide: int, morph: int) -> 
         if rate <= _SHORTCUT_D_EER and wilson(rate / 100, size)[1] < 50:
             message = f"In {name}, {shortcut} alone separates the classes: D-EER {rate:.1f}%"
             yield _finding(f"shortcut: {shortcut}", message)
+
+
+def _is_probe(images: pd.DataFrame) -> pd.Series[bool]:
+    return images.reindex(columns=["is_probe"])["is_probe"].eq(True)
+
+
+def _subjects_split(images: pd.DataFrame) -> pd.Series[str]:
+    """The split that each row's subject is in."""
+    marked = images["split"].mask(images["split"] == "")
+    return marked.groupby([images["dataset"], images["subject"]]).transform("first").fillna("")
 
 
 def _names(images: pd.DataFrame) -> pd.Series[str]:

@@ -99,6 +99,12 @@ class CropStore:
         keys = zip(crop_keys(images), crop_keys(images, condition), strict=True)
         return images[[key not in rows and rows.get(clean) != -1 for clean, key in keys]]
 
+    def faceless(self, images: pd.DataFrame) -> NDArray[np.bool_]:
+        """Whether each has been tried, and found to show no face."""
+        with self._index() as index:
+            keys = {key for (key,) in index.execute("SELECT key FROM crops WHERE row < 0")}
+        return np.array([key in keys for key in crop_keys(images)], dtype=bool)
+
     def unreadable(self) -> dict[str, str]:
         """The crops whose file could not be read when it was last tried, with the reason."""
         with self._index() as index:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,13 @@ from smadbench.errors import some
 from smadbench.spelling import first_spellings, with_one_spelling
 
 OPTIONAL = ("subject", "subject2", "tool", "processing", "split", "landmarks")
+SOURCES = ("morphed_from", "morphed_from2")
+"""The photographs of `subject` and `subject2` from which a morph was made."""
+OF_PROBE = {
+    name: f"probe_{name}"
+    for name in ("path", "file", "digest", "content_key", "landmarks", "subject")
+}
+"""A table of pairs has these columns of each probe, beside those of its suspect image."""
 # Columns that the harness adds. A manifest's own columns of these names are renamed.
 RESERVED = (
     "is_morph",
@@ -25,6 +33,10 @@ RESERVED = (
     "score",
     "side",
     "condition",
+    *OF_PROBE.values(),
+    "probe_id",
+    "at_gate",
+    "suspect_row",
 )
 ALIGNED = "aligned"
 """In place of landmarks: the image is already a face crop, and is only resized."""
@@ -58,6 +70,8 @@ class Dataset:
     recipe: str = ""
     """For a set that we generate: a fingerprint of its sources and method."""
     listing: Listing | None = None
+    probes: pd.DataFrame = field(default_factory=lambda: image_table({"path": [], "is_morph": []}))
+    """Photographs as taken at a gate, with the columns of `images`. They are of neither class."""
 
     def counts(self) -> dict[str, int]:
         return class_counts(self.images) | {"subjects": len(subjects_of(self.images))}
@@ -78,9 +92,20 @@ def class_counts(images: pd.DataFrame) -> dict[str, int]:
 def image_table(columns: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
     """The table of a data set, with every optional column present, sorted by path."""
     lists = {name: list(cells) for name, cells in columns.items()}
-    table = pd.DataFrame(lists | with_one_spelling(columns))
+    table = pd.DataFrame(lists | with_one_spelling(columns)).astype({"path": str, "is_morph": bool})
     absent = {name: "" for name in OPTIONAL if name not in table}
     return table.assign(**absent).sort_values("path", ignore_index=True)
+
+
+def images_and_probes(
+    columns: Mapping[str, Sequence[Any]], is_probe: Sequence[bool]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The two tables of a data set, from the columns of all its rows."""
+    images, probes = (
+        image_table({name: [*compress(cells, flags)] for name, cells in columns.items()})
+        for flags in ([not flag for flag in is_probe], is_probe)
+    )
+    return images, probes
 
 
 def with_shared_ids(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from smadbench.data.dataset import RESERVED, Dataset
+from smadbench.data.dataset import RESERVED, SOURCES, Dataset
 from smadbench.errors import UserError
 from smadbench.progress import in_threads
 from smadbench.storage import cache_database, columns_digest, file_digest, fingerprint, home, stamp
@@ -70,7 +70,7 @@ def version_of(images: pd.DataFrame) -> dict[str, str]:
     """
     ordered = images.sort_values(["content_key", "is_morph", "tool", "subject"])
     named = {column for columns in _ASPECTS.values() for column in columns}
-    others = sorted(set(images.columns) - named - {"path", *RESERVED})
+    others = sorted(set(images.columns) - named - {"path", *RESERVED, *SOURCES})
     sample = [fingerprint(key)[:8] for key in ordered["content_key"][:_SAMPLE]]
     return {"sample": " ".join(sample)} | {
         aspect: columns_digest(ordered[column].tolist() for column in columns)[:12]

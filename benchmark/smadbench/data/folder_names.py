@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from smadbench.data.layouts import CLASS_FOLDERS, Facts, Layout, folder_facts
+from smadbench.data.layouts import CLASS_FOLDERS, PROBES, Facts, Layout, folder_facts
 from smadbench.data.tree import Parts
 from smadbench.errors import UserError, nearest
-from smadbench.tables import is_morph_word
+from smadbench.tables import is_morph_word, is_probe_word
 
 HOW_TO_MAP = (
     "Say what a folder holds with --map FOLDER=bonafide, --map FOLDER=morph:TOOL, "
-    "--map FOLDER=processing:NAME or --map FOLDER=ignore"
+    "--map FOLDER=probe, --map FOLDER=processing:NAME or --map FOLDER=ignore"
 )
 _CLASSES = {"bonafide": "bona fide images", "morph": "morphs"}
 # What people keep beside their morphs, which would otherwise pass for a tool's name.
@@ -96,6 +96,8 @@ def _parse(mappings: Sequence[str], paths: Sequence[Parts]) -> dict[Parts, Facts
             facts = {"label": "morph" if is_morph else "bonafide", "tool": detail}
         elif kind == "processing" and detail:
             facts = {"processing": detail}
+        elif is_probe_word(kind):
+            facts = PROBES
         elif kind == "ignore":
             facts = {"ignore": "as --map asks"}
         else:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from smadbench.data.dataset import Dataset, Listing, image_table
+from smadbench.data.dataset import Dataset, Listing, images_and_probes
 from smadbench.data.folder_names import HOW_TO_MAP, FolderNames, doubt
-from smadbench.data.layouts import Facts, is_turned_away, recognise
+from smadbench.data.layouts import PROBES, Facts, is_turned_away, recognise
 from smadbench.data.tree import Folder, read_tree
 from smadbench.errors import UserError, some
 from smadbench.imaging.files import is_image_name
@@ -19,23 +19,25 @@ def read_folders(name: str, root: Path, mappings: Sequence[str] = ()) -> Dataset
         [f"/{own}/{f.path_of(file)}".lower() for f in tree.folders for file in f.files]
     )
     names = FolderNames(layout, own, [folder.parts for folder in tree.folders], mappings)
-    rows, ignored = [], tree.skipped
+    rows, is_probe, ignored = [], [], tree.skipped
     for folder, facts in _each_once(tree.folders, names):
         for file in folder.files:
             path = folder.path_of(file)
+            first, second, *_ = [*layout.subjects(file.lower()), "", ""]
+            probe = bool(first) and PROBES.items() <= facts.items()
             if not is_image_name(file):
                 ignored["not images"].append(path)
-            elif "ignore" in facts:
+            elif "ignore" in facts and not probe:
                 ignored[facts["ignore"]].append(path)
             elif is_turned_away(layout, file.lower()):
                 ignored["not frontal"].append(path)
             else:
-                is_morph = facts["label"] == "morph"
-                first, second, *_ = [*layout.subjects(file.lower()), "", ""]
+                is_morph = not probe and facts["label"] == "morph"
                 tool = facts.get("tool", "") if is_morph else ""
                 extras = (facts.get("processing", ""), facts.get("split", ""))
                 rows.append((path, is_morph, first, second if is_morph else "", tool, *extras))
-    if not rows:
+                is_probe.append(probe)
+    if all(is_probe):
         found = sorted(folder.path_of() for folder in tree.folders if folder.parts)
         raise UserError(
             f"{root} is in no layout that smadbench knows"
@@ -43,9 +45,10 @@ def read_folders(name: str, root: Path, mappings: Sequence[str] = ()) -> Dataset
             f"{HOW_TO_MAP}; or add a manifest.csv with the columns path and label."
         )
     columns = ("path", "is_morph", "subject", "subject2", "tool", "processing", "split")
-    images = image_table(dict(zip(columns, zip(*rows, strict=True), strict=True)))
+    by_column = dict(zip(columns, zip(*rows, strict=True), strict=True))
+    images, probes = images_and_probes(by_column, is_probe)
     listing = Listing(stamp=tree.stamp, mappings=tuple(mappings))
-    return Dataset(name, root, images, dict(ignored), layout.name, listing=listing)
+    return Dataset(name, root, images, dict(ignored), layout.name, listing=listing, probes=probes)
 
 
 def _each_once(folders: list[Folder], names: FolderNames) -> Iterator[tuple[Folder, Facts]]:

@@ -10,6 +10,9 @@ from smadbench.tables import is_morph_word
 Facts = dict[str, str]
 """Any of `label`, `tool`, `processing` and `split`; or `ignore`, with the reason."""
 
+PROBES = {"ignore": "probes whose names give no subject. List them in a manifest"}
+"""They are of neither class, and are kept as probes where their subject is known."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -57,7 +60,7 @@ LAYOUTS = (
         (r"/bonafide_reference[^/]*/|/morphs_[^/]+/.*_vs_",),
         {
             "bonafide_reference.*": _BONAFIDE,
-            "bonafide_probe.*": {"ignore": "probes, which serve differential detection"},
+            "bonafide_probe.*": PROBES,
             "morphs_(?P<tool>[^_]+).*": _MORPH,
         },
         _nist_subjects,

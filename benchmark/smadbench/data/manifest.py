@@ -2,11 +2,12 @@
 
 import os
 import re
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from smadbench.data.dataset import ALIGNED, RESERVED, Dataset, Listing, image_table
+from smadbench.data.dataset import ALIGNED, RESERVED, Dataset, Listing, images_and_probes
 from smadbench.errors import UserError, nearest, some
 from smadbench.imaging.warp import Points
 from smadbench.spelling import canonical_name
@@ -39,6 +40,8 @@ def read_manifest(
     if not needs_labels:
         labels = table.columns.get("label", [""] * len(table.lines))
         table.columns["label"] = [label or "bonafide" for label in labels]
+    is_probe = table.probe_flags()
+    _check_probes(table, is_probe)
     root, paths = _paths(table)
     columns: dict[str, list[str]] = {
         f"manifest_{key}" if key in RESERVED else key: cells
@@ -52,10 +55,11 @@ def read_manifest(
     for row, text in enumerate(columns.get("landmarks", [])):
         if text and text != ALIGNED and parse_landmarks(text) is None:
             raise table.error(row, "landmarks must be five distinct x y pairs: ten numbers.")
-    flags = table.morph_flags(morph_label)
-    images = image_table({**columns, "path": paths, "is_morph": flags})
+    flags = iter(table.without_probes().morph_flags(morph_label))
+    is_morph = [not probe and next(flags) for probe in is_probe]
+    images, probes = images_and_probes({**columns, "path": paths, "is_morph": is_morph}, is_probe)
     listing = Listing(os.path.relpath(path, root), as_of, morph_label)
-    return Dataset(name, root, images, listing=listing)
+    return Dataset(name, root, images, listing=listing, probes=probes)
 
 
 def parse_landmarks(text: str) -> Points | None:
@@ -65,6 +69,15 @@ def parse_landmarks(text: str) -> Points | None:
     except ValueError:
         return None
     return points if np.isfinite(points).all() and np.ptp(points, axis=0).all() else None
+
+
+def _check_probes(table: Table, is_probe: list[bool]) -> None:
+    if all(is_probe):
+        raise UserError(f"{table.path} lists only probes. Put them in their data set's manifest.")
+    subjects = table.columns.get("subject")
+    for row in compress(range(len(is_probe)), is_probe):
+        if not (subjects and canonical_name(subjects[row])):
+            raise table.error(row, "a probe needs a `subject`, to say whom it shows.")
 
 
 def _split(table: Table, row: int) -> str:

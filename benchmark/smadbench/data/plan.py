@@ -13,6 +13,8 @@ from smadbench.data.copies import with_copies
 from smadbench.data.dataset import Dataset, has_subject_ids, with_shared_ids
 from smadbench.data.digests import version_of, with_digests
 from smadbench.data.open_sets import OPEN_SETS
+from smadbench.data.paired_splits import with_probes
+from smadbench.data.probes import ProbePool, probe_set, probes_of
 from smadbench.data.registry import open_dataset, read_dataset, registered_names
 from smadbench.data.splits import TestSet, TrainingSet, make_splits
 from smadbench.errors import UserError, nearest
@@ -38,6 +40,8 @@ class DataPlan:
     """Every image of each set."""
     trainings: list[TrainingSet]
     tests: list[TestSet]
+    pool: ProbePool | None = field(default=None, kw_only=True)
+    """If the protocol has probes."""
     data_folder: str = field(default="", kw_only=True)
 
     @property
@@ -51,13 +55,21 @@ class DataPlan:
 
     @property
     def image_tables(self) -> list[pd.DataFrame]:
-        """Every training, validation and test split."""
+        """Every training, validation and test split, and any probes of theirs."""
         fitted = [table for training in self.trainings for table in training.tables]
-        return fitted + [test.images for test in self.tests]
+        tested = [test.images for test in self.tests]
+        pairs = [table for one in self.trainings if one.paired for table in one.paired.tables]
+        return fitted + tested + [probes_of(table) for table in pairs + tested if self.pool]
 
     @cached_property
     def versions(self) -> dict[str, dict[str, str]]:
-        return {name: version_of(images) for name, images in self.datasets.items()}
+        versions = {name: version_of(images) for name, images in self.datasets.items()}
+        if self.pool:
+            probes = self.pool.photographs.query("is_probe").drop(columns="is_probe")
+            versions |= {
+                probes_key(str(k)): version_of(own) for k, own in probes.groupby("dataset")
+            }
+        return versions
 
     def searched_on(self, training: TrainingSet) -> TrainingSet:
         """The training set whose search decides the settings for `training`."""
@@ -74,7 +86,8 @@ class DataPlan:
         return f"{apart}; training and validation share {shared} frequent contributors"
 
     def with_copies_together(self, align_first: bool = True) -> Self:
-        """Split again, so that a set without ids has each photograph's copies on one side.
+        """Split again, so that a set without ids has each photograph's copies on one side, and
+        no copy serves as its own probe.
 
         Copies are found from the crops. Without `align_first`, a set that lacks some is left as is.
         """
@@ -86,11 +99,26 @@ class DataPlan:
                 with_copies(images, protocol.align, align_first) if needs_links else images
             )
         pairs = zip(tables.values(), self.datasets.values(), strict=True)
-        if all(new["photograph_key"].equals(old["photograph_key"]) for new, old in pairs):
+        pool = self.pool and self.pool.with_copies_known(protocol.align, align_first)
+        if not pool and all(
+            new["photograph_key"].equals(old["photograph_key"]) for new, old in pairs
+        ):
             return self
-        trainings, tests = make_splits(self.loaded, tables)
+        trainings, tests = _splits(self.loaded, tables, pool)
         datasets = dict(zip(self.datasets, tables.values(), strict=True))
-        return replace(self, datasets=datasets, trainings=trainings, tests=tests)
+        return replace(self, datasets=datasets, trainings=trainings, tests=tests, pool=pool)
+
+
+def probes_key(dataset: str) -> str:
+    """The name under which a set's own probes have their version."""
+    return f"{dataset}'s probe set"
+
+
+def _splits(
+    loaded: LoadedProtocol, tables: dict[str, pd.DataFrame], pool: ProbePool | None
+) -> tuple[list[TrainingSet], list[TestSet]]:
+    splits = make_splits(loaded, tables)
+    return with_probes(loaded, *splits, pool) if pool else splits
 
 
 def leakage_notes(claims: Iterable[str]) -> list[str]:
@@ -109,13 +137,16 @@ def plan_data(loaded: LoadedProtocol, data: Path | str | None) -> DataPlan:
     if is_demo := needs_demo(loaded, data):
         say(DEMO_NOTICE, "bold yellow")
         loaded = _shrunk(loaded)
-    names = loaded.protocol.datasets
-    opened = [with_digests(open_by_name(f"demo-{n}" if is_demo else n, data)) for n in names]
-    tables = dict(zip(names, with_shared_ids(opened), strict=True))
+    protocol, names = loaded.protocol, loaded.protocol.datasets
+    sets = [open_by_name(f"demo-{name}" if is_demo else name, data) for name in names]
+    paired = [name for name in names if protocol.probes and name in protocol.train + protocol.test]
+    sets += [probe_set(sets[names.index(name)]) for name in paired]
+    opened = with_shared_ids([with_digests(one) for one in sets])
+    tables, probes = dict(zip(names, opened, strict=False)), opened[len(names) :]
+    pool = ProbePool.of([tables[name] for name in paired], probes) if paired else None
     datasets = {images["dataset"].iloc[0]: images for images in tables.values()}
-    plan = DataPlan(
-        loaded, is_demo, datasets, *make_splits(loaded, tables), data_folder=str(data or "")
-    )
+    splits = _splits(loaded, tables, pool)
+    plan = DataPlan(loaded, is_demo, datasets, *splits, pool=pool, data_folder=str(data or ""))
     return plan.with_copies_together(align_first=False)
 
 

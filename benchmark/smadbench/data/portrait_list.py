@@ -48,6 +48,8 @@ def list_portraits(name: str, source: Path, folders: str | None) -> pd.DataFrame
     images["subject"] = images["subject"].where(images["subject"] != "", named)
     for remark in dataset.remarks():
         say(remark)
+    if len(dataset.probes):
+        say(f"Left out {len(dataset.probes):,} rows that are labelled probe.")
     images = _distinct_portraits(images)
     if (strangers := images["subject"] == "").any() and (table or not strangers.all()):
         say(f"{strangers.sum():,} portraits have no subject, so each is taken for another person.")

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from smadbench.api import Recogniser
 from smadbench.data.building.morph_set import build_morph_set
 from smadbench.data.building.pairing import (
     Casting,
@@ -20,9 +21,10 @@ from smadbench.data.building.pairing import (
     lookalike_pairs,
     ring_pairs,
 )
-from smadbench.data.dataset import OPTIONAL, RESERVED, Dataset
+from smadbench.data.dataset import OPTIONAL, RESERVED, SOURCES, Dataset
 from smadbench.data.manifest import parse_landmarks
 from smadbench.data.portrait_list import list_portraits
+from smadbench.data.prepared import prepared_view
 from smadbench.data.registry import checked_name, register
 from smadbench.data.rereading import with_options
 from smadbench.errors import UserError, nearest, some
@@ -31,12 +33,14 @@ from smadbench.imaging.landmarks import Portrait, from_file, from_five_points, l
 from smadbench.imaging.morph import TOOLS, Morpher
 from smadbench.imaging.warp import Points, cut, similarity
 from smadbench.progress import in_threads, say
+from smadbench.protocol import Align
+from smadbench.recognisers import choose_recogniser, identity_of
 from smadbench.storage import file_digest, fingerprint
 
 EYE_DISTANCE = 144
 """In the images that we build, unless the portraits are smaller."""
 
-_NOT_CARRIED = {*RESERVED, *OPTIONAL, "path"} - {"processing"}
+_NOT_CARRIED = {*RESERVED, *OPTIONAL, *SOURCES, "path"} - {"processing"}
 _PAIRINGS = {"lookalike": lookalike_pairs, "random": ring_pairs}
 
 
@@ -45,6 +49,7 @@ def morph_dataset(
     source: Path | str,
     *,
     pairs: Path | str = "lookalike",
+    recogniser: str | None = None,
     rounds: int = 1,
     blend: float = 0.5,
     tools: Sequence[str] = TOOLS,
@@ -55,10 +60,14 @@ def morph_dataset(
     """Builds and registers a set from a folder of portraits, or a table of them.
 
     `pairs` is "lookalike", "random" or a file with two names a line. `folders` says whether the
-    portraits' folders are "people" or "groups".
+    portraits' folders are "people" or "groups". Lookalikes are nearest in colour and shape, or
+    in a `recogniser`'s embeddings.
     """
+    if recogniser and str(pairs).lower() != "lookalike":
+        raise UserError(f"--recogniser chooses lookalikes, so it cannot go with --pairs {pairs}.")
+    judge = choose_recogniser(recogniser) if recogniser else None
     images = list_portraits(name := checked_name(name), Path(source).expanduser(), folders)
-    built = build_from_portraits(name, images, pairs, rounds, blend, tools)
+    built = build_from_portraits(name, images, pairs, rounds, blend, tools, judge)
     return register(
         replace(with_options(built, subject_prefix, False), redistributable=redistributable)
     )
@@ -71,6 +80,7 @@ def build_from_portraits(
     rounds: int = 1,
     blend: float = 0.5,
     tools: Sequence[str] = TOOLS,
+    recogniser: Recogniser | None = None,
 ) -> Dataset:
     tools = tuple(dict.fromkeys(tool.lower() for tool in tools))
     if unknown := [tool for tool in tools if tool not in TOOLS]:
@@ -94,11 +104,14 @@ def build_from_portraits(
             for given in ("split", "landmarks")
             if (images[given] != "").any()
         ),
+        *([identity_of(recogniser)] if recogniser else []),
     ]
     parts = {who: part for who, part in images[["subject", "split"]].to_numpy() if part}
 
     def prepare() -> tuple[Casting, Morpher]:
         found, eye_distance = find_subjects(images, use_files)
+        if recogniser:
+            found = _seen_by(recogniser, images, found)
         subjects = [person for person in found.values() if person]
         if pairing:
             casting = cast_in_parts(subjects, pairing, rounds, parts)
@@ -150,6 +163,21 @@ def find_subjects(images: pd.DataFrame, use_files: bool) -> tuple[dict[str, Subj
         say(f"Skipped {len(failed):,} unreadable or faceless portraits: {some(failed)}.", "yellow")
     apart = [result[1] for result in results.values() if result] or [0]
     return {path: r[0] if r else None for path, r in results.items()}, float(np.median(apart))
+
+
+def _seen_by(
+    recogniser: Recogniser, images: pd.DataFrame, found: dict[str, Subject | None]
+) -> dict[str, Subject | None]:
+    """With their embeddings as their looks."""
+    view = prepared_view(recogniser, Align(), [images])
+    usable = images[view.usable(images)]
+    looks = dict(zip(usable["path"], view.shown(usable)[:], strict=True))
+    if failed := [path for path, person in found.items() if person and path not in looks]:
+        say(f"Skipped {len(failed):,} portraits with no embedding: {some(failed)}.", "yellow")
+    return {
+        path: replace(person, look=looks[path]) if person and path in looks else None
+        for path, person in found.items()
+    }
 
 
 def _names(paths: list[str]) -> list[str]:

@@ -45,10 +45,10 @@ def add_dataset(
 
 
 def register(dataset: Dataset) -> Dataset:
-    images = dataset.images
     plain = {
         "root": str(dataset.root),
-        "images": {name: images[name].tolist() for name in images},
+        "images": dataset.images.to_dict("list"),
+        "probes": dataset.probes.to_dict("list"),
         "ignored": {},
         "listing": dataset.listing and vars(dataset.listing),
         "samples": samples_of(dataset),
@@ -71,6 +71,10 @@ def open_dataset(name: str) -> Dataset:
     record = read_record(file := _existing(name))
     samples, listing = record.pop("samples", {}), record.get("listing")
     record |= {"root": Path(record["root"]), "images": image_table(record["images"])}
+    if "probes" in record:
+        record["probes"] = image_table(record["probes"])
+    elif listing:
+        listing["stamp"] = ""  # It was read without its probes, so it is read again.
     record["listing"] = listing and Listing(**listing)
     stored = Dataset(**record)
     dataset = found_again(stored, samples)

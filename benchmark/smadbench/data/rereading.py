@@ -22,11 +22,14 @@ _SAMPLES = 8
 def with_options(dataset: Dataset, subject_prefix: str, aligned: bool) -> Dataset:
     """Applies `--subject-prefix` and `--aligned`."""
     assert dataset.listing is not None
-    images = dataset.images.assign(landmarks=ALIGNED) if aligned else dataset.images.copy()
-    for column in ("subject", "subject2"):
-        images.loc[images[column] != "", column] = subject_prefix.lower() + images[column]
+    images, probes = (
+        table.assign(landmarks=ALIGNED) if aligned else table.copy()
+        for table in (dataset.images, dataset.probes)
+    )
+    for table, column in product((images, probes), ("subject", "subject2")):
+        table[column] = [cell and subject_prefix.lower() + cell for cell in table[column].tolist()]
     listing = replace(dataset.listing, subject_prefix=subject_prefix, aligned=aligned)
-    return replace(dataset, images=images, listing=listing)
+    return replace(dataset, images=images, probes=probes, listing=listing)
 
 
 def up_to_date(dataset: Dataset) -> Dataset:

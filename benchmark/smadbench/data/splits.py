@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from smadbench.data.dataset import class_counts, has_subject_ids, subjects_of
+from smadbench.data.dataset import OF_PROBE, SOURCES, class_counts, has_subject_ids, subjects_of
+from smadbench.data.probes import is_paired
 from smadbench.data.selection import selected, selection_text, with_tool
 from smadbench.data.subjects import (
     Split,
@@ -27,7 +28,11 @@ from smadbench.spelling import canonical_name
 from smadbench.storage import columns_digest, fingerprint
 
 _SEEN_BY_FIT = ("digest", "is_morph", "landmarks", "dataset", "subject", "subject2", "tool")
+_OF_PROBES = ("probe_digest", "probe_landmarks")
 _NOT_IN_RESULTS = (
+    *SOURCES,
+    *(name for name in OF_PROBE.values() if name != "probe_path"),
+    "suspect_row",
     "is_morph",
     "file",
     "digest",
@@ -57,6 +62,8 @@ class TrainingSet:
     """How the protocol narrows its sets, as the end of its name says."""
     left_out: str = ""
     """The tool whose morphs it lacks."""
+    paired: TrainingSet | None = None
+    """If the protocol has probes: the same, with a row for each pair of an image and a probe."""
 
     @property
     def step_label(self) -> str:
@@ -73,7 +80,8 @@ class TrainingSet:
     @cached_property
     def digests(self) -> tuple[str, str]:
         """Of all that a detector sees of the training images, and of the validation ones."""
-        return _content(self.train, _SEEN_BY_FIT), _content(self.validation, _SEEN_BY_FIT)
+        names = _SEEN_BY_FIT + (_OF_PROBES if is_paired(self.train) else ())
+        return _content(self.train, names), _content(self.validation, names)
 
     @cached_property
     def shared_subjects(self) -> int:
@@ -95,12 +103,15 @@ class TestSet:
     conditions: tuple[str, ...]
     tool: str = ""
     """The only one among its morphs, if each is left out of training in turn."""
+    remarks: Sequence[str] = ()
+    """On how its images were paired with probes, if they were."""
 
     @cached_property
     def image_fingerprint(self) -> str:
         """Covers the images, their labels, the conditions and the metric definitions."""
         ordered = self.images.assign(identity=self.images["content_key"])
-        content = _content(ordered.sort_values(["identity", "is_morph"]), ("identity", "is_morph"))
+        names = ["identity", "is_morph", *(["probe_id"] if is_paired(ordered) else [])]
+        content = _content(ordered.sort_values(names), names)
         applied = [(name, conditions.METHOD) for name in sorted(self.conditions)]
         return fingerprint(metrics.METRIC_DEFINITIONS, content, applied)
 
@@ -116,7 +127,8 @@ class TestSet:
     @cached_property
     def digest(self) -> str:
         """Covers the very bytes, and all else that decides a score."""
-        return _content(self.images, ("digest", "landmarks", "is_morph"))
+        of_probes = _OF_PROBES if is_paired(self.images) else ()
+        return _content(self.images, ("digest", "landmarks", "is_morph", *of_probes))
 
     def table(self, scores: Mapping[str, Floats], failures: list[str]) -> ScoreTable:
         names = [str(name) for name in self.images if name not in _NOT_IN_RESULTS]
@@ -161,7 +173,7 @@ def make_splits(
             trainings += [replace(step, selection=selection, left_out=tool) for step in steps]
     used = pooled([t for training in trainings for t in training.tables])
     for test in tests:
-        _refuse_overlap(loaded, ("test",), used, test.images, f"training and {test.name}")
+        refuse_overlap(loaded, ("test",), used, test.images, f"training and {test.name}")
     return trainings, tests
 
 
@@ -177,7 +189,7 @@ def _tools_in_turn(loaded: LoadedProtocol, images: pd.DataFrame) -> list[str]:
 def pooled(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The tables as one, with each image once."""
     table = pd.concat(tables, ignore_index=True).drop_duplicates(["dataset", "path"])
-    return table.fillna("")
+    return table.drop(columns="suspect_row", errors="ignore").fillna("")
 
 
 def _sides(
@@ -213,12 +225,12 @@ def _sides(
     return train, test, straddling
 
 
-def image_ids(images: pd.DataFrame) -> list[str]:
-    return [columns_digest([[key]])[:12] for key in images["content_key"].tolist()]
+def image_ids(images: pd.DataFrame, column: str = "content_key") -> list[str]:
+    return [columns_digest([[key]])[:12] for key in images[column].tolist()]
 
 
 def _test_set(loaded: LoadedProtocol, name: str, images: pd.DataFrame, tool: str) -> TestSet:
-    _need_both_classes(loaded, ("test",), images, f"the test set {name}")
+    need_both_classes(loaded, ("test",), images, f"the test set {name}")
     images = images.assign(image_id=image_ids(images)).reset_index(drop=True)
     ordered = images.sort_values(["image_id", "is_morph", "tool", "subject", "subject2"])
     return TestSet(name, ordered, tuple(dict.fromkeys(loaded.protocol.conditions)), tool)
@@ -271,7 +283,7 @@ def _steps(
             # A seed has one shuffle for all steps, so that each sample lies inside its larger ones.
             order = np.random.default_rng([protocol.split_seed, seed]).permutation(len(pool))
             added = pool.iloc[order[:count]]
-            _refuse_overlap(loaded, key, added, split.held_out, f"{source_name} and validation")
+            refuse_overlap(loaded, key, added, split.held_out, f"{source_name} and validation")
             train = pooled([split.kept, added])
             trainings.append(replace(grown, train=train, seeds=(seed,), drawn_from=origin))
     return trainings
@@ -282,7 +294,7 @@ def _validation_split(loaded: LoadedProtocol, key: Key, name: str, images: pd.Da
 
     A set's frequent contributors are on both sides, or validation would have just one's morphs.
     """
-    _need_both_classes(loaded, key, images, f"the training set {name}")
+    need_both_classes(loaded, key, images, f"the training set {name}")
     marked = images["split"] == "validation"
     has_own = images["dataset"].isin(images.loc[marked, "dataset"].unique())
     kept, held_out, straddling = [images[has_own & ~marked]], [images[marked]], 0
@@ -296,14 +308,14 @@ def _validation_split(loaded: LoadedProtocol, key: Key, name: str, images: pd.Da
         straddling += split.straddling
     result = Split(pooled(kept), pooled(held_out), straddling)
     advice = " Add subjects, change `validation`, or give the set a `split` column."
-    _need_both_classes(loaded, key, result.kept, f"{name}'s training part", advice)
-    _need_both_classes(loaded, key, result.held_out, f"{name}'s validation part", advice)
+    need_both_classes(loaded, key, result.kept, f"{name}'s training part", advice)
+    need_both_classes(loaded, key, result.held_out, f"{name}'s validation part", advice)
     one, other = (without_people(side, frequent) for side in (result.kept, result.held_out))
-    _refuse_overlap(loaded, key, one, other, f"{name}'s training and validation")
+    refuse_overlap(loaded, key, one, other, f"{name}'s training and validation")
     return result
 
 
-def _need_both_classes(
+def need_both_classes(
     loaded: LoadedProtocol, key: Key, images: pd.DataFrame, what: str, advice: str = ""
 ) -> None:
     if _bonafide(images) in (0, len(images)):
@@ -311,7 +323,7 @@ def _need_both_classes(
         raise loaded.error(key, f"{what} has no {absent}.{advice}")
 
 
-def _refuse_overlap(
+def refuse_overlap(
     loaded: LoadedProtocol, key: Key, one: pd.DataFrame, other: pd.DataFrame, sides: str
 ) -> None:
     if shared := overlap(one, other):

@@ -35,6 +35,8 @@ class ImageView(ABC):
     asked: AnyView
     name: str
     """Changes with anything that changes what is shown."""
+    label: str
+    """As results describe it."""
 
     @abstractmethod
     def usable(self, images: pd.DataFrame, condition: str = CLEAN) -> Flags: ...
@@ -56,6 +58,10 @@ class ImageView(ABC):
     ) -> list[str]:
         """The keys of the images that are lacking for a reason that may pass."""
 
+    def seconds(self, images: pd.DataFrame) -> float:
+        """The time that went into showing them, if that is part of the detector's own work."""
+        return 0
+
     def labelled(self, images: pd.DataFrame) -> LabelledImages:
         """The usable images."""
         images = images[self.usable(images)]
@@ -74,6 +80,7 @@ class AlignedView(ImageView):
     def __init__(self, align: Align) -> None:
         self.align, self.store = align, CropStore(align)
         self.asked, self.name = View(align.size, align.scale), store_name(align)
+        self.label = f"{align.size} px, scale {align.scale:g}"
         self._rows: dict[str, int] = {}
         # Until the images are prepared, those that were unreadable last time stand in.
         self._failures = self.store.unreadable()
@@ -99,6 +106,9 @@ class AlignedView(ImageView):
                 say(f"{remark} {outcome}", "yellow")
         self._failures = {key: why for key, why in self._failures.items() if why}
         return self
+
+    def missing(self, images: pd.DataFrame, condition: str = CLEAN) -> pd.DataFrame:
+        return self.store.missing(images, condition)
 
     def rows(self, images: pd.DataFrame, condition: str = CLEAN) -> NDArray[np.int64]:
         """Each image's row in the store, or -1."""
@@ -130,6 +140,7 @@ class PhotographView(ImageView):
     def __init__(self, aligned: AlignedView) -> None:
         self._aligned, self.align = aligned, aligned.align
         self.asked, self.name = WHOLE_PHOTOGRAPHS, f"{WHOLE_PHOTOGRAPHS}, {aligned.name}"
+        self.label = WHOLE_PHOTOGRAPHS
 
     def usable(self, images: pd.DataFrame, condition: str = CLEAN) -> Flags:
         return np.array([not why for why in self.failures(images)], dtype=bool)
@@ -168,10 +179,3 @@ class PhotographStore:
         if not np.ndim(rows):
             return self._read(self._sources[rows])
         return list(in_threads("", self._read, [self._sources[row] for row in rows]))
-
-
-def prepared_view(asked: AnyView, align: Align, tables: Sequence[pd.DataFrame]) -> ImageView:
-    """A view of a few images, outside any run."""
-    own = asked._asdict() if isinstance(asked, View) else {}
-    aligned = AlignedView(align.model_copy(update=own | {"max_failures": 1})).prepare(tables)
-    return aligned if own else PhotographView(aligned)

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from smadbench.api import Detector, Scorer
-from smadbench.engine.discovery import built_in_names, detector_in, named_detector, package_of
+from smadbench.engine.discovery import DETECTORS, package_of
 from smadbench.engine.files_read import FilesRead, Watcher, portable
 from smadbench.engine.imports import FolderModules, is_library
 from smadbench.engine.sources import is_ours, source_digests
@@ -36,15 +36,15 @@ class DetectorCode:
         if self._file and not self._file.is_file():
             raise UserError(f"{file}: no such file.")
         self._modules = FolderModules(self._file.parent) if self._file else None
-        self.is_built_in = source.lower() in built_in_names()
+        self.is_built_in = source.lower() in DETECTORS.built_in_names()
         if not (self._file or self.is_built_in):
             self._watcher.package = package_of(source)
         with self.running():
             if self._file and self._modules:
-                self.kind = detector_in(self._file, member, self._modules)
+                self.kind = DETECTORS.in_file(self._file, member, self._modules.run_file)
                 self._sources = source_digests(self.kind, self._modules.read)
             else:
-                self.kind = named_detector(source)
+                self.kind = DETECTORS.named(source)
                 self._sources = _installed_sources(self.kind)
         self.fingerprint = fingerprint(self.kind.__qualname__, sorted(self._sources.values()))
         own = sorted(digest for file, digest in self._sources.items() if not is_ours(file))

@@ -7,19 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from smadbench.api import (
+    WHOLE_PHOTOGRAPHS,
     AnyView,
     Crops,
     LabelledImages,
+    Pairs,
     Photograph,
     Photographs,
+    Pixels,
+    Recogniser,
     Scorer,
     Validation,
     View,
     score_crops,
 )
 from smadbench.data.building.render import Camera, render
+from smadbench.data.pair_view import paired
 from smadbench.data.views import PhotographStore
 from smadbench.evaluation.metrics import balanced_loss, compute_metrics
+from smadbench.imaging.embedding import loaded
 from smadbench.imaging.warp import cut, similarity, template
 
 SMALL_VIEW = View(128, 0.9)
@@ -50,17 +56,27 @@ class DryRun:
 
 
 def generated_images(count: int, view: AnyView = SMALL_VIEW, first: int = 0) -> LabelledImages:
-    """`count` rendered people, and each averaged with the next."""
-    size, scale = view if isinstance(view, View) else (256, 0.7)
-    target, people = template(size, scale), np.arange(first, first + count)
-    faces = [render(int(person), Camera.random(0)) for person in people]
-    crops = [cut(face.image, similarity(face.points[:5], target), size) for face in faces]
+    """`count` rendered people, and each averaged with the next. Probes are another camera's."""
+    each, people = view.of if isinstance(view, Pairs) else view, np.arange(first, first + count)
+    frame = each.input_view() if isinstance(each, Recogniser) else each
+    size, scale = frame if isinstance(frame, View) else (256, 0.7)
+    target = template(size, scale)
+
+    def drawn(camera: int) -> list[Pixels]:
+        faces = (render(int(person), Camera.random(camera)) for person in people)
+        return [cut(face.image, similarity(face.points[:5], target), size) for face in faces]
+
+    def shown(crops: list[Pixels]) -> Crops:
+        rows = np.arange(len(crops))
+        if each == WHOLE_PHOTOGRAPHS:
+            return Photographs(PhotographStore(partial(Photograph, landmarks=target), crops), rows)
+        return Crops(loaded(each)(crops) if isinstance(each, Recogniser) else np.array(crops), rows)
+
+    crops = drawn(0)
     crops += [crops[n] // 2 + crops[n - 1] // 2 for n in range(count)]
     is_morph, ids = np.arange(len(crops)) >= count, np.tile(people.astype(str), 2)
-    rows = np.arange(len(crops))
-    photographs = PhotographStore(partial(Photograph, landmarks=target), crops)
     return LabelledImages(
-        Crops(np.array(crops), rows) if isinstance(view, View) else Photographs(photographs, rows),
+        paired(shown(crops), shown(drawn(1) * 2)) if isinstance(view, Pairs) else shown(crops),
         is_morph,
         np.full(len(crops), "generated"),
         ids,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, SupportsFloat
 
 import numpy as np
+import pandas as pd
 
 from smadbench.api import (
     Crops,
@@ -21,6 +22,7 @@ from smadbench.api import (
     score_crops,
 )
 from smadbench.data.demo import is_generated
+from smadbench.data.probes import is_paired
 from smadbench.data.views import ImageView
 from smadbench.engine.code import name_and_content
 from smadbench.engine.dry_run import generated_images
@@ -73,11 +75,18 @@ def describe(job: Job, view: ImageView, device: str) -> None:
 def _validation_images(job: Job, view: ImageView) -> tuple[LabelledImages, Flags]:
     """Those that are usable and that all required detectors scored, and which rows they are."""
     table = job.training.validation
-    columns = [read_record(other.folder / _VALIDATION_SCORES)["scores"] for other in job.required]
+    columns = [_validation_scores(other, table) for other in job.required]
     given = np.array(columns).reshape(len(columns), len(table)).T
     rows = view.usable(table) & ~np.isnan(given).any(axis=1)
     images = replace(view.labelled(table[rows]), scores=given[rows] if columns else None)
     return images if table.empty else _with_both_classes(images), rows
+
+
+def _validation_scores(job: Job, table: pd.DataFrame) -> Floats:
+    """For each row of the table. A single-image detector gives a pair its suspect's score."""
+    scores = np.array(read_record(job.folder / _VALIDATION_SCORES)["scores"], dtype=float)
+    is_per_image = is_paired(table) and not is_paired(job.training.validation)
+    return scores[table["suspect_row"].to_numpy(dtype=int)] if is_per_image else scores
 
 
 def _with_both_classes(images: LabelledImages) -> LabelledImages:

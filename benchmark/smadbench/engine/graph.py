@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
-from smadbench.api import AnyView, Detector, View
+import pandas as pd
+
+from smadbench.api import WHOLE_PHOTOGRAPHS, AnyView, Detector, Pairs, Recogniser, View
 from smadbench.data.dataset import class_counts
+from smadbench.data.embeddings import EmbeddingView
+from smadbench.data.pair_view import PairView
 from smadbench.data.plan import DataPlan
-from smadbench.data.splits import TestSet, TrainingSet
+from smadbench.data.probes import HOW_TO_ADD, probes_of
+from smadbench.data.splits import TestSet, TrainingSet, need_both_classes
 from smadbench.data.views import AlignedView, ImageView, PhotographView
 from smadbench.engine.history import History
 from smadbench.engine.kept_images import drift_of
@@ -77,12 +82,12 @@ class Graph:
         self.ranked: list[Fit] = []
         self.checked: set[str] = set()
         """The jobs whose models have been tried on their kept images."""
-        self._crops, self._search = cache(self._new_crops), cache(self._new_search)
-        self._under_conditions = cache(self._add_conditions)
+        self._view, self._search = cache(self._new_view), cache(self._new_search)
+        self._prepare = cache(self._new_prepare)
         self._fit, self._score = cache(self._new_fit), cache(self._new_score)
         align = plan.protocol.align
         self._default = View(align.size, align.scale)
-        self.default_view = self._crops(self._default)
+        self.default_view = cast(AlignedView, self._view(self._default))
         for spec in plan.specs:
             cases = [(training, seed) for training in plan.trainings for seed in training.seeds]
             for training, seed in cases[:1] if spec.is_frozen else cases:
@@ -125,7 +130,7 @@ class Graph:
                 reasons[task] = reasons[need] if is_own else f"it waits for {other}"
             elif isinstance(task, Prepare):
                 if count := len(task.missing()):
-                    reasons[task] = f"{count:,} images have no crop yet"
+                    reasons[task] = f"{count:,} images have no {task.makes} yet"
             elif not task.is_done():
                 reasons[task] = self.history.why(task)
         return reasons
@@ -134,18 +139,37 @@ class Graph:
         self.tasks.append(task)
         return task
 
-    def _view(self, asked: AnyView) -> ImageView:
-        return self._crops(asked) if isinstance(asked, View) else PhotographView(self.default_view)
-
-    def _new_crops(self, asked: View) -> AlignedView:
+    def _new_view(self, asked: AnyView) -> ImageView:
+        if isinstance(asked, Pairs):
+            return PairView(self._view(asked.of))
+        if isinstance(asked, Recogniser):
+            return EmbeddingView(self.default_view, asked)
+        if not isinstance(asked, View):
+            return PhotographView(self.default_view)
         view = AlignedView(self.plan.protocol.align.model_copy(update=asked._asdict()))
-        self._add(Prepare(view, self.plan.image_tables, CLEAN))
+        self._prepare(view, CLEAN).tables += self.plan.image_tables
         return view
 
-    def _add_conditions(self, view: ImageView) -> None:
-        if isinstance(view, AlignedView):  # Photographs are not stored, but made as they are read.
-            for condition in self.plan.tests[0].conditions:
-                self._add(Prepare(view, [test.images for test in self.plan.tests], condition))
+    def _new_prepare(self, view: AlignedView | EmbeddingView, condition: str) -> Prepare:
+        return self._add(Prepare(view, [], condition))
+
+    def _show(self, view: ImageView, images: pd.DataFrame, condition: str = CLEAN) -> None:
+        """Has them prepared. Whole photographs are not stored, but made as they are read."""
+        if isinstance(view, PairView):
+            self._show(view.each, images, condition)
+            if condition == CLEAN:
+                self._show(view.each, probes_of(images))
+        elif isinstance(view, AlignedView | EmbeddingView):
+            tables = self._prepare(view, condition).tables
+            tables += [] if any(table is images for table in tables) else [images]
+
+    def _paired(self, spec: DetectorSpec, training: TrainingSet) -> TrainingSet:
+        pairs = training.paired
+        assert pairs is not None
+        for table in () if spec.is_frozen else pairs.tables:
+            what = f"{spec.name} learns from pairs, and the part of {pairs.name} that has probes"
+            need_both_classes(self.plan.loaded, ("probes",), table, what, f" {HOW_TO_ADD}")
+        return pairs
 
     def _new_search(self, spec: DetectorSpec, training: TrainingSet) -> Search:
         return self._add(
@@ -157,7 +181,8 @@ class Graph:
 
     def _new_score(self, fit: Fit, test: TestSet) -> Score:
         name = f"{fit.name} → {test.name}" if len(self.plan.tests) > 1 else fit.name
-        self._under_conditions(fit.view)
+        for condition in (CLEAN, *test.conditions):
+            self._show(fit.view, test.images, condition)
         required = [self._score(other, test) for other in fit.required]
         return self._add(Score(name, fit, test, required))
 
@@ -172,7 +197,11 @@ class Graph:
             self._fit(other, training, seeds[0] if other.is_frozen else seed)
             for other in spec.requires
         ]
-        view = required[0].view if required else self._view(spec.view(self._default))
+        view = self._view(_covering(required) if required else spec.view(self._default))
+        if isinstance(view, PairView):
+            training = self._paired(spec, training)
+        for table in [training.validation] if spec.is_frozen or required else training.tables:
+            self._show(view, table)
         step = "synthetic only" if training.is_synthetic_only else f"+{training.step_label}"
         parts = (
             training.name if len({t.name for t in plan.trainings}) > 1 else "",
@@ -181,3 +210,12 @@ class Graph:
         )
         name = " ".join([spec.name, *(() if spec.is_frozen else filter(None, parts))])
         return name, spec, training, seed, view, plan.protocol.tuning, searches, required
+
+
+def _covering(fits: Sequence[Fit]) -> AnyView:
+    """The view from which each of theirs can be made."""
+    asked = [fit.view.asked for fit in fits]
+    each = {view.of if isinstance(view, Pairs) else view for view in asked}
+    is_one_crop = len(each) == 1 and isinstance(next(iter(each)), View)
+    common = each.pop() if is_one_crop else WHOLE_PHOTOGRAPHS
+    return Pairs(common) if any(isinstance(view, Pairs) for view in asked) else common

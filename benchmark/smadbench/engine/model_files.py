@@ -1,7 +1,7 @@
 """The files that a logged model needs besides those that `fit` wrote.
 
 Each is named by its content. A file in the settings is also copied into the model. A folder or an
-image is not, since it may show faces.
+image is not, since it may show faces, nor are a recogniser's weights, which have their own licence.
 """
 
 import shutil
@@ -18,14 +18,14 @@ from smadbench.storage import fingerprint, home, path_digest, read_record, write
 _HELD = "settings"
 
 
-def hold_files(job: Job, model: Path) -> dict[str, dict[str, Any]]:
+def hold_files(job: Job, model: Path, recogniser: Path | None) -> dict[str, dict[str, Any]]:
     """Copies what it can into `model`, and describes each path by its text in `job.params`."""
     described, unneeded = {}, job.state().unneeded_paths
     for path in job.code.paths(job.settings):
         text, digest = name_and_content(path), path_digest(path)
-        is_needed = not job.code.is_built_in and text not in unneeded
+        is_needed = path == recogniser or not (job.code.is_built_in or text in unneeded)
         described[text] = {"name": path.name, "digest": digest, "needed": is_needed}
-        if is_needed and path.is_file() and not is_image_name(path.name):
+        if is_needed and path != recogniser and path.is_file() and not is_image_name(path.name):
             (copy := _held(model, digest, path.name)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
         elif is_needed:

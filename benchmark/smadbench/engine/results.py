@@ -5,11 +5,11 @@ from typing import Any
 from smadbench.api import View
 from smadbench.data.audit import Audit
 from smadbench.data.declared import declared_overlap
-from smadbench.data.plan import DataPlan
+from smadbench.data.plan import DataPlan, probes_key
 from smadbench.data.splits import TestSet
 from smadbench.engine.job import Job
 from smadbench.engine.repeating import command_of
-from smadbench.engine.scoring import read_scores
+from smadbench.engine.scoring import distinct_rows, read_scores
 from smadbench.engine.task import key_of
 from smadbench.engine.tasks import Fit, Score
 from smadbench.evaluation.result import About, Facts, Provenance, Result
@@ -18,8 +18,9 @@ from smadbench.storage import fingerprint
 
 def result_of(plan: DataPlan, score: Score, audit: Audit) -> Result:
     fit, test = score.fit, score.test
-    spec, training, job, view = fit.spec, fit.training, fit.job(), fit.view.asked
+    spec, training, job = fit.spec, fit.training, fit.job()
     state, (scores, seconds) = job.state(), read_scores(score.file)
+    scored = fit.view.usable(test.images)[distinct_rows(fit.view, test.images)[0]]
     learnt_from = [] if spec.is_frozen else training.train["dataset"].unique().tolist()
     used = [*learnt_from, *training.validation["dataset"].unique()]
     choices = plan.protocol.model_dump(mode="json", include={"validation", "holdout", "split_seed"})
@@ -34,7 +35,7 @@ def result_of(plan: DataPlan, score: Score, audit: Audit) -> Result:
         "variant": _variant(fit),
         "seed": job.seed,
         "train_images": state.train_images,
-        "alignment": f"{view.size} px, scale {view.scale:g}" if isinstance(view, View) else view,
+        "alignment": fit.view.label,
         "settings": job.params,
         "searched": tuple(spec.search),
         "best_epoch": epoch.step if (epoch := state.best_epoch(job.select)) else None,
@@ -43,7 +44,7 @@ def result_of(plan: DataPlan, score: Score, audit: Audit) -> Result:
         "trials": spec.trial_count(plan.protocol.tuning),
         "fit_seconds": state.seconds,
         "model_bytes": state.model_bytes or None,
-        "images_per_second": fit.view.usable(test.images).sum() / max(seconds, 1e-9),
+        "images_per_second": scored.sum() / max(seconds, 1e-9),
         "hardware": state.machine.get("hardware", ""),
         "command": command_of(plan, spec),
     }
@@ -80,9 +81,11 @@ def common_facts(plan: DataPlan, test: TestSet, about: About, audit: Audit) -> d
 def provenance(
     plan: DataPlan, test: TestSet, method: str, sets: list[str], unreadable: list[str]
 ) -> Provenance:
+    names = [*sets, *test.images["dataset"].unique()]
+    names += [probes_key(name) for name in names if probes_key(name) in plan.versions]
     return Provenance(
         method=method,
-        data={name: plan.versions[name] for name in (*sets, *test.images["dataset"].unique())},
+        data={name: plan.versions[name] for name in names},
         unreadable=fingerprint(unreadable) if unreadable else "",
         format_1_fingerprint=test.image_fingerprint,
         format_1_truth=test.listed_truth,
@@ -102,7 +105,8 @@ def _variant(fit: Fit) -> str:
 def _method(fit: Fit) -> str:
     """Shared by fits that differ only in their seed or their data."""
     tuning = fit.tuning.model_dump() if fit.searches else fit.tuning.select
-    others = {"tuning": tuning, "view": fit.view.asked, "required": [*map(_method, fit.required)]}
+    view = fit.view.asked if isinstance(fit.view.asked, View) else fit.view.label
+    others = {"tuning": tuning, "view": view, "required": [*map(_method, fit.required)]}
     return key_of("method", fit.spec.inputs, others)
 
 

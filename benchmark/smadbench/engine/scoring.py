@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from smadbench.api import score_crops
+from smadbench.api import Pairs, score_crops
 from smadbench.data.crops import crop_keys
+from smadbench.data.probes import is_paired
 from smadbench.data.splits import TestSet
 from smadbench.data.views import ImageView
 from smadbench.engine.job import Job
 from smadbench.engine.machine import choose_device
-from smadbench.evaluation.metrics import Floats
+from smadbench.evaluation.metrics import Counts, Floats
 from smadbench.evaluation.table import CLEAN
 from smadbench.storage import read_record, write_record
 
@@ -24,12 +26,14 @@ def score(
     scorer = job.code.scorer(job.settings, job.model, choose_device(device))
     others = [read_scores(path) for path in required]
     scores: dict[str, Floats] = {}
-    images, seconds = test.images, sum(taken for _, taken in others)
+    rows, places = distinct_rows(view, test.images)
+    images = test.images.iloc[rows]
+    seconds = sum(taken for _, taken in others) + view.seconds(images)
     for condition in (CLEAN, *test.conditions):
         # An image that a condition leaves alone keeps its score.
         kept = np.equal(crop_keys(images, condition), crop_keys(images)) & (condition != CLEAN)
         values = np.where(kept, scores.get(CLEAN, np.nan), np.nan)
-        given = np.array([other[condition] for other, _ in others]).reshape(-1, len(images)).T
+        given = np.array([other[condition][rows] for other, _ in others]).reshape(-1, len(images)).T
         new = view.usable(images, condition) & ~kept & ~np.isnan(given).any(axis=1)
         if new.any():
             shown = given[new] if others else view.shown(images[new], condition)
@@ -40,7 +44,15 @@ def score(
     if np.isnan(scores[CLEAN]).all():
         raise ValueError("It gave nan for every test image.")
     job.code.save_files_read(job.settings, "finished")
-    write_record(file, {"scores": {k: v.tolist() for k, v in scores.items()}, "seconds": seconds})
+    by_row = {condition: values[places].tolist() for condition, values in scores.items()}
+    write_record(file, {"scores": by_row, "seconds": seconds})
+
+
+def distinct_rows(view: ImageView, images: pd.DataFrame) -> tuple[Counts, Counts]:
+    """The rows to score, and which of them each row is. Only a probe can tell two pairs apart."""
+    is_repeated = is_paired(images) and not isinstance(view.asked, Pairs)
+    places = pd.factorize(images["suspect_row"])[0] if is_repeated else np.arange(len(images))
+    return np.unique(places, return_index=True)[1], places
 
 
 def read_scores(file: Path) -> tuple[dict[str, Floats], float]:

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from smadbench.api import WHOLE_PHOTOGRAPHS, View
+from smadbench.api import WHOLE_PHOTOGRAPHS, Pairs, Recogniser, View
 from smadbench.engine.code import DetectorCode, paths_in, replace_paths
 from smadbench.engine.spec import DetectorSpec, Span
 from smadbench.errors import UserError, nearest
@@ -99,6 +99,9 @@ class _Reader:
             name = stand_in if name == code.source else f"{name} as {stand_in}"
             fixed = {k: v for k, v in fixed.items() if not paths_in(_typed(code, k, v))}
             code = self._code(stand_in)
+        typed = {k for k, place in places.items() if loaded.from_command_line(place)}
+        if self._demo and typed.isdisjoint(code.kind.demo_settings):
+            fixed |= code.kind.demo_settings
         spec = DetectorSpec(name, key, code, fixed, search, parent)
         try:
             for settings in spec.extremes:
@@ -112,9 +115,7 @@ class _Reader:
         except ValueError as error:
             raise loaded.error(at, str(error)) from None
         if self._demo:
-            spec = _shrunk(
-                spec, {k for k, place in places.items() if loaded.from_command_line(place)}
-            )
+            spec = _shrunk(spec, typed)
         return self._with_required(spec, at)
 
     def _import(self, use: str, at: Key) -> DetectorCode:
@@ -144,21 +145,36 @@ class _Reader:
         default = View(align.size, align.scale)
         with spec.code.running():
             asked = {spec.code.build(one).required_detectors() for one in spec.extremes}
-        views = {spec.view(default, settings) for settings in spec.extremes}
+        try:
+            views = {spec.view(default, settings) for settings in spec.extremes}
+        except UserError as problem:
+            raise error(at, str(problem)) from None
         if len(asked) > 1 or len(views) > 1:
             raise error((*at, "search"), "a search cannot vary what a detector takes as input.")
         spec.requires = [self.spec(key, at) for key in asked.pop()]
-        if len({other.view(default) for other in spec.requires}) > 1:
-            raise error(at, "the detectors that it combines must all take one view of the images.")
-        if (view := views.pop()) == WHOLE_PHOTOGRAPHS:
+        view = views.pop()
+        if isinstance(view, Pairs):
+            self._check_pairs(spec, at)
+            view = view.of
+        if view == WHOLE_PHOTOGRAPHS or isinstance(view, Recogniser):
             return spec
         if not isinstance(view, View):
-            raise error(at, f"input_view must return a View or WHOLE_PHOTOGRAPHS, not {view!r}.")
+            kinds = "a View, WHOLE_PHOTOGRAPHS, a Recogniser or Pairs of one"
+            raise error(at, f"input_view must return {kinds}, not {view!r}.")
         try:
             Align(**view._asdict())
         except ValidationError as problem:
             raise explain(problem, lambda _: f"{spec.name}'s view", lambda _: ()) from None
         return spec
+
+    def _check_pairs(self, spec: DetectorSpec, at: Key) -> None:
+        protocol = self._loaded.protocol
+        if not protocol.probes:
+            problem = "takes a probe, and this protocol has none. Add `probes: 1` to it."
+            raise self._loaded.error(at, f"{spec.name} {problem}")
+        if protocol.synthetic and not spec.is_frozen:
+            problem = "learns from pairs, and synthetic images have no probes. Leave one out."
+            raise self._loaded.error(at, f"{spec.name} {problem}")
 
 
 def _typed(code: DetectorCode, field: str, value: Any) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from smadbench.data.embeddings import EmbeddingView
 from smadbench.data.splits import TestSet, TrainingSet, pooled
 from smadbench.data.views import AlignedView, ImageView
 from smadbench.engine import fitting, scoring
@@ -22,26 +23,30 @@ from smadbench.protocol import Tuning
 
 
 class Prepare(Task):
-    """The crop store keys each crop by its own content, so this is never redone whole."""
+    """Each crop or embedding is stored by its own content, so this is never redone whole."""
 
     kind = "prepare"
 
-    def __init__(self, view: AlignedView, tables: Sequence[pd.DataFrame], condition: str) -> None:
-        self.view, self._tables, self.condition = view, tables, condition
-        self.name = f"{condition or 'clean'} crops of {view.align.size} px"
+    def __init__(
+        self, view: AlignedView | EmbeddingView, tables: Sequence[pd.DataFrame], condition: str
+    ) -> None:
+        self.view, self.tables, self.condition = view, list(tables), condition
+        self.makes = "crop" if isinstance(view, AlignedView) else "embedding"
+        what = f"crops of {view.align.size} px" if isinstance(view, AlignedView) else view.label
+        self.name = f"{condition or 'clean'} {what}"
         self.place = {"view": view.name, "condition": condition}
 
     def inputs(self) -> Inputs:
         return self.place
 
     def missing(self) -> pd.DataFrame:
-        return self.view.store.missing(pooled(self._tables), self.condition)
+        return self.view.missing(pooled(self.tables), self.condition)
 
     def is_done(self) -> bool:
         return self.missing().empty
 
     def run(self, runner: Runner) -> None:
-        self.view.prepare(self._tables, self.condition)
+        self.view.prepare(self.tables, self.condition)
 
 
 @dataclass(eq=False)

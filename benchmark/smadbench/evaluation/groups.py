@@ -21,6 +21,10 @@ _NOT_GROUPS = {
     "split",
     "landmarks",
     "failure",
+    "morphed_from",
+    "morphed_from2",
+    "probe_id",
+    "probe_path",
 }
 
 

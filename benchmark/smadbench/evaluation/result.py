@@ -136,6 +136,12 @@ class Result:
         work = partial(evaluate, self.table, condition, by=(), keep_samples=metrics.HEADLINE)
         return remembered("samples", key, Report, work)
 
+    def sampled_groups(self, column: str) -> dict[str, Report]:
+        """The same for each group of a column, on the clean images."""
+        key = (metrics.METRIC_DEFINITIONS, self.table.digest(), CLEAN, column)
+        work = partial(evaluate, self.table, by=[column], keep_samples=metrics.HEADLINE)
+        return remembered("samples", key, Report, work).groups.get(column, {})
+
     @property
     def report(self) -> Report:
         return self.reports[CLEAN]

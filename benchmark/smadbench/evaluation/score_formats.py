@@ -54,7 +54,7 @@ def class_table(path: Path, label: str) -> Table:
 
 def with_labels(scores: Table, manifest: Path) -> Table:
     """The manifest's rows with their scores. One path may be the end of the other."""
-    truth = parse_table(manifest, read_text(manifest), ("path", "label"))
+    truth = parse_table(manifest, read_text(manifest), ("path", "label")).without_probes()
     by_name = defaultdict(list)
     for row, path in enumerate(map(_parts, truth.columns["path"])):
         by_name[path[-1]].append((row, path))

@@ -12,11 +12,19 @@ from smadbench.tables import write_table
 
 CLEAN = ""
 """The condition of the test images as they are."""
+WITH_PROBES = " with probes"
+"""How the name of a test set ends whose rows are pairs of a suspect image and a probe."""
+
+
+def counts_text(test: str, bonafide: int, morph: int) -> str:
+    if test.endswith(WITH_PROBES):
+        return f"{bonafide:,} pairs with a bona fide image and {morph:,} with a morph"
+    return f"{bonafide:,} bona fide images and {morph:,} morphs"
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
-    """A row for each image, with its score under each condition.
+    """A row for each image, or each image and probe, with its score under each condition.
 
     A test set's rows are in the order of their `image_id`, which follows from an image's content.
     So tables of the same images line up, whatever their files are called.

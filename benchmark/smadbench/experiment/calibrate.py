@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from smadbench.data.alignment import Source
 from smadbench.data.portrait_list import STRANGER, list_portraits
 from smadbench.engine import cameras
 from smadbench.errors import UserError
 from smadbench.evaluation.calibration import Calibration, calibration_of, people_needed
+from smadbench.experiment.photo_files import with_probes
 from smadbench.experiment.predict import Predictor
 from smadbench.experiment.saved import load_run
 from smadbench.protocol.model import percent
@@ -36,6 +36,7 @@ def calibrate_camera(
     bpcer: str | float,
     camera: str,
     *,
+    probe: Path | str | None = None,
     folders: str = "groups",
     detector: str | None = None,
     aligned: bool = False,
@@ -45,12 +46,13 @@ def calibrate_camera(
     rate, camera = _percentage(bpcer), " ".join(camera.split())
     if not canonical_name(camera) or len(camera) > 60:
         raise UserError("--camera takes a name of up to 60 characters.")
+    if probe and Path(probe).expanduser().is_file():
+        raise UserError(f"--probe {probe}: name a folder, with a probe for each photograph.")
     images = _bona_fide(Path(photographs).expanduser(), folders)
     _need_people(images, rate, "")
     predictor = Predictor(load_run(run_id, detector), aligned=aligned, device=device)
-    found = dict(
-        zip(images["file"], predictor.scores([Source("", f) for f in images["file"]]), strict=True)
-    )
+    sources = with_probes([*zip(images["file"], images["path"], strict=True)], probe)
+    found = dict(zip(images["file"], predictor.scores(sources), strict=True))
     scores = {file: score for file, score in found.items() if not isinstance(score, str)}
     failures = {file: why for file, why in found.items() if isinstance(why, str)}
     images = images[images["file"].isin(scores)]

@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from smadbench.api import AnyView, LabelledImages, Scorer, score_crops
-from smadbench.data.digests import with_digests
+from smadbench.api import AnyView, LabelledImages, Pairs, Scorer, score_crops
+from smadbench.data.prepared import prepared_view
+from smadbench.data.probes import HOW_TO_ADD, images_with_pool
 from smadbench.data.registry import open_dataset
-from smadbench.data.views import prepared_view
 from smadbench.engine.batches import read_batch, write_batch
 from smadbench.engine.code import DetectorCode, Values
-from smadbench.engine.discovery import detector_names
+from smadbench.engine.discovery import DETECTORS
 from smadbench.engine.dry_run import SMALL_VIEW, DryRun, generated_images
 from smadbench.engine.fitting import are_sound
 from smadbench.errors import UserError
@@ -50,10 +50,11 @@ def check_detector(
 
     The images are generated, unless `dataset` names a registered set to take a few from.
     """
-    if (file := Path(f"{name.removesuffix('.py')}.py")).is_file() and name not in detector_names():
+    if (file := Path(f"{name.removesuffix('.py')}.py")).is_file() and name not in DETECTORS.names():
         name = f"{file}:"
     code = DetectorCode(name)
-    values = {**shrunk(code, {}), **settings}
+    stand_ins = {} if settings.keys() & code.kind.demo_settings else code.kind.demo_settings
+    values = {**shrunk(code, {}), **stand_ins, **settings}
     try:
         detector = code.build(values)
     except ValidationError as error:
@@ -63,7 +64,11 @@ def check_detector(
         raise UserError(f"{name} takes other detectors' scores, so only a protocol can run it.")
     with code.running():
         view = detector.input_view(SMALL_VIEW)
-    images = with_digests(open_dataset(dataset.lower())) if dataset else None
+    images = None
+    if dataset:
+        images, pool = images_with_pool(open_dataset(dataset.lower()))
+        if isinstance(view, Pairs) and (images := pool.pairs(images, 1)).empty:
+            raise UserError(f"{name} takes a probe, and {dataset} has none. {HOW_TO_ADD}")
     return run_checks(code, values, sample_of(images, view, Align()))
 
 

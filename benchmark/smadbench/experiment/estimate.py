@@ -8,11 +8,13 @@ from pathlib import Path
 
 from smadbench.api import AnyView, score_crops
 from smadbench.data.alignment import crop_of, face_finder
+from smadbench.data.views import AlignedView
 from smadbench.engine.dry_run import DryRun, generated_images
 from smadbench.engine.graph import Graph, Plan
 from smadbench.engine.machine import choose_device
 from smadbench.engine.spec import DetectorSpec
 from smadbench.engine.tasks import Prepare, Score, Search, Training
+from smadbench.imaging.embedding import loaded
 from smadbench.progress import cores, in_threads, say
 from smadbench.protocol import Tuning
 from smadbench.storage import remembered
@@ -26,7 +28,7 @@ def estimate_seconds(plan: Plan, device: str = "auto") -> float:
     for task in pending:
         job = task.fit if isinstance(task, Score) else task
         if isinstance(task, Prepare):
-            total += _aligning(task)
+            total += _preparing(task)
         # A detector that takes others' scores needs next to no time.
         if not isinstance(job, Training) or job.required:
             continue
@@ -72,12 +74,18 @@ def _rates(spec: DetectorSpec, view: AnyView, device: str) -> list[float]:
             score_crops(scorer, images.crops)
             return [fitting / len(images), (time.perf_counter() - started) / len(images)]
 
-    asked = (spec.code.inputs(settings), view, device, platform.node(), cores())
+    asked = (spec.code.inputs(settings), repr(view), device, platform.node(), cores())
     return remembered("timings", asked, list[float], measure)
 
 
-def _aligning(task: Prepare) -> float:
-    """Clean images only, as a condition cannot be timed until their faces have been found."""
+def _preparing(task: Prepare) -> float:
+    """Crops are timed for clean images only, as a condition needs their faces found first."""
+    if not isinstance(task.view, AlignedView):
+        recogniser = task.view.recogniser
+        embed, crops = loaded(recogniser), generated_images(4, recogniser.input_view()).crops[:]
+        started = time.perf_counter()
+        embed(list(crops))
+        return (time.perf_counter() - started) * len(task.missing()) / len(crops)
     new = [] if task.condition else task.view.store.sources(task.missing())
     if not (sample := new[:: len(new) // _ALIGNED_SAMPLE + 1]):
         return 0

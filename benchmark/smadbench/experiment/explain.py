@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from smadbench.api import WHOLE_PHOTOGRAPHS, AnyView, Pixels, View
 from smadbench.data.demo import is_generated
-from smadbench.data.views import prepared_view
+from smadbench.data.prepared import prepared_view
 from smadbench.errors import UserError
 from smadbench.evaluation.plots import marked, plain
 from smadbench.experiment.saved import load_run
@@ -37,6 +37,9 @@ def explain_run(
 ) -> Explanation:
     """Draws `count` test images of each class, spread from its lowest score to its highest."""
     saved, table = load_run(run_id, detector), logged_scores(run_id).dropna()
+    if saved.takes_probe or saved.signature:
+        raise UserError(f"Run {run_id} takes a probe or embeddings, so it has no activation maps.")
+    table = table.drop_duplicates(["dataset", "path"])  # In pairs, an image recurs.
     picks = pd.concat(
         part.iloc[np.unique(np.linspace(0, len(part) - 1, count).round().astype(int))]
         for _, part in table.sort_values("score").groupby("was_morph")

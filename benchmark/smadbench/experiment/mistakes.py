@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from smadbench.api import WHOLE_PHOTOGRAPHS
 from smadbench.data.demo import is_generated
-from smadbench.data.views import prepared_view
+from smadbench.data.prepared import prepared_view
 from smadbench.evaluation.metrics import as_morph_if_failed, fix_thresholds
 from smadbench.evaluation.plots import marked, plain
 from smadbench.experiment.tested_images import logged_scores, picture_file, with_files
@@ -25,6 +25,8 @@ class Mistake:
     score: float | None
     """None is a failure to process, which counts as a morph."""
     tool: str
+    probe: str = ""
+    """In a protocol with probes: its path in the data set."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,8 @@ def worst_errors(
 
 
 def _listed(images: pd.DataFrame) -> list[Mistake]:
-    rows = zip(images["file"], images["score"], images["tool"], strict=True)
-    return [Mistake(file, None if np.isnan(score) else score, tool) for file, score, tool in rows]
+    rows = zip(images["file"], images["score"], images["tool"], images["probe_path"], strict=True)
+    return [Mistake(file, None if np.isnan(score) else score, *rest) for file, score, *rest in rows]
 
 
 def _contact_sheet(images: pd.DataFrame, condition: str) -> Figure:

@@ -20,7 +20,7 @@ _NO_PATHS = "A served model opens no path. Send each image file's bytes as base6
 
 
 def sources_in(given: Any) -> list[Source]:
-    """One image or several, or a table with a column `path` or `image`."""
+    """One image or several, or a table of `path` or `image`, with any `probe` in that form."""
     if not _is_served():
         return _sources(given, is_served=False)
     try:
@@ -30,12 +30,14 @@ def sources_in(given: Any) -> list[Source]:
 
 
 def _sources(given: Any, is_served: bool) -> list[Source]:
-    is_encoded = False
+    is_encoded, probes = False, None
     if isinstance(given, pd.DataFrame | Mapping):
         if not (column := next((name for name in ("image", "path") if name in given), "")):
             raise UserError("The table needs a column named `image`, or `path`.")
         if column == "path" and is_served:
             raise UserError(_NO_PATHS)
+        if "probe" in given:
+            probes = _sources({column: given["probe"]}, is_served)
         given, is_encoded = given[column], column == "image"
     if isinstance(given, np.ndarray) and given.dtype.kind in "OUS":
         given = given.ravel().tolist()
@@ -43,7 +45,12 @@ def _sources(given: Any, is_served: bool) -> list[Source]:
     items = [given] if is_one else list(given)
     if is_served and len(items) > MAX_SERVED_IMAGES:
         raise UserError(f"Send at most {MAX_SERVED_IMAGES} images at a time.")
-    return [_source(item, f"image {at}", is_served or is_encoded) for at, item in enumerate(items)]
+    sources = [_source(one, f"image {at}", is_served or is_encoded) for at, one in enumerate(items)]
+    if probes is None:
+        return sources
+    if len(probes) != len(sources):
+        raise UserError(f"There are {len(sources)} images and {len(probes)} probes. Give each one.")
+    return [source._replace(probe=probe) for source, probe in zip(sources, probes, strict=True)]
 
 
 def _is_served() -> bool:

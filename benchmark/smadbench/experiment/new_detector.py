@@ -8,7 +8,7 @@ from string import Template
 
 from smadbench.errors import UserError, nearest
 
-TEMPLATES = ("trained", "frozen", "photographs", "command")
+TEMPLATES = ("trained", "frozen", "photographs", "differential", "command")
 
 
 def new_detector(name: str, folder: Path = Path(), template: str = "trained") -> str:

@@ -13,14 +13,14 @@ import pandas as pd
 import yaml
 
 from smadbench.api import Photograph, Photographs, Pixels
-from smadbench.data.alignment import Finder, Source, crop_of, face_finder, photograph_of
+from smadbench.data.alignment import NO_FACE, Finder, Source, crop_of, face_finder, photograph_of
 from smadbench.data.dataset import ALIGNED
-from smadbench.data.tree import read_tree
 from smadbench.engine.cameras import read_camera
 from smadbench.engine.machine import choose_device
 from smadbench.engine.saved_model import SavedModel, read_model
-from smadbench.errors import UserError, some
+from smadbench.errors import UserError
 from smadbench.experiment.model_input import sources_in
+from smadbench.experiment.photo_files import Paths, named_files, with_probes
 from smadbench.experiment.saved import load_run
 from smadbench.imaging.files import is_image_name
 from smadbench.progress import bar, in_threads, say
@@ -28,8 +28,6 @@ from smadbench.tables import row_writer
 
 UNCALIBRATED = "uncalibrated"
 _CROPS_TOGETHER = 64
-
-Paths = Sequence[Path | str] | Path | str
 
 
 @dataclass(frozen=True)
@@ -85,6 +83,14 @@ class Predictor:
 
     def scores(self, sources: Sequence[Source]) -> Iterator[float | str]:
         """Each one's score, or why it has none."""
+        has_probes = any(source.probe for source in sources)
+        if self._saved.takes_probe and sources and not has_probes:
+            raise UserError(
+                "This run's detector compares each photograph with a live one. Name that with "
+                "--probe, or give MLflow's model a table with a column `probe`."
+            )
+        if has_probes and not self._saved.takes_probe:
+            say("This run's detector looks at one image alone, so it ignores the probe.", "yellow")
         size = Photographs.scored_together if self._saved.takes_photographs else _CROPS_TOGETHER
         with bar("Scoring", len(sources)) as update:
             for number, chunk in enumerate(batched(sources, size, strict=False)):
@@ -93,13 +99,27 @@ class Predictor:
 
     def _scores(self, sources: list[Source]) -> list[float | str]:
         with face_finder(not self._aligned) as find:
-            found = list(in_threads("", partial(self._shown, find), sources))
+            found = list(in_threads("", partial(self._input, find), sources))
         shown = [one for one in found if not isinstance(one, str)]
         values = np.ravel(self._scorer(shown)).astype(float).tolist() if shown else []
         if len(values) != len(shown):
             raise UserError(f"The model gave {len(values)} scores for {len(shown)} images.")
-        scores = (value if np.isfinite(value) else "no finite score" for value in values)
+        scores = (
+            v if np.isfinite(v) else _why_none(one) for v, one in zip(values, shown, strict=True)
+        )
         return [one if isinstance(one, str) else next(scores) for one in found]
+
+    def _input(self, find: Finder, source: Source) -> Any:
+        """What the model takes, or why there is none."""
+        suspect = self._shown(find, source)
+        if isinstance(suspect, str) or not self._saved.takes_probe:
+            return suspect
+        if source.probe is None:
+            return "no probe"
+        if isinstance(probe := self._shown(find, source.probe), str):
+            return f"probe: {probe}"
+        a, b = (one.pixels if isinstance(one, Photograph) else one for one in (suspect, probe))
+        return "same as its probe" if np.array_equal(a, b) else (suspect, probe)
 
     def _shown(self, find: Finder, source: Source) -> Photograph | Pixels | str:
         source = source._replace(landmarks=ALIGNED if self._aligned else "")
@@ -110,6 +130,15 @@ class Predictor:
             shown = cut if isinstance(cut, str) else cut[0]
         is_unreadable = isinstance(shown, str) and shown == "unreadable" and source.content is None
         return "not an image" if is_unreadable and not is_image_name(source.file) else shown
+
+
+def _why_none(shown: Any) -> str:
+    """Why the model gave no score for what it was shown."""
+    each = [shown] if isinstance(shown, Photograph | np.ndarray) else shown
+    for one, why in zip(each, (NO_FACE, f"probe: {NO_FACE}"), strict=False):
+        if isinstance(one, Photograph) and one.landmarks is None:
+            return why
+    return "no finite score"
 
 
 def _named(threshold: str | float | None, saved: SavedModel) -> float | None:
@@ -128,22 +157,24 @@ def _named(threshold: str | float | None, saved: SavedModel) -> float | None:
 
 
 def predictions(
-    run_id: str, paths: Paths, *, detector: str | None = None, device: str = "auto", **options: Any
+    run_id: str,
+    paths: Paths,
+    *,
+    probe: Path | str | None = None,
+    detector: str | None = None,
+    device: str = "auto",
+    **options: Any,
 ) -> Iterator[Prediction]:
     """A row for each file, or each file in a folder, as they are scored."""
-    files: list[str] = []
-    for given in [paths] if isinstance(paths, str | Path) else paths:
-        if not (path := Path(given).expanduser()).exists():
-            raise UserError(f"{path}: no such file or folder.")
-        files += _files_in(path) if path.is_dir() else [str(path)]
-    predictor = Predictor(load_run(run_id, detector), device=device, **options)
-    return predictor([Source("", file) for file in files])
+    sources = with_probes(named_files(paths), probe)
+    return Predictor(load_run(run_id, detector), device=device, **options)(sources)
 
 
 def predict_images(
     run_id: str,
     paths: Paths,
     *,
+    probe: Path | str | None = None,
     detector: str | None = None,
     aligned: bool = False,
     device: str = "auto",
@@ -152,7 +183,9 @@ def predict_images(
 ) -> list[Prediction]:
     """Verdicts need a calibrated `camera`, or a `threshold`: a number, or "validation"."""
     options: dict[str, Any] = {"aligned": aligned, "camera": camera, "threshold": threshold}
-    return list(predictions(run_id, paths, detector=detector, device=device, **options))
+    return list(
+        predictions(run_id, paths, probe=probe, detector=detector, device=device, **options)
+    )
 
 
 def written(rows: Iterable[Prediction], file: Path) -> Iterator[Prediction]:
@@ -164,14 +197,6 @@ def written(rows: Iterable[Prediction], file: Path) -> Iterator[Prediction]:
         for row in rows:
             write([astuple(row)])
             yield row
-
-
-def _files_in(folder: Path) -> list[str]:
-    if not (inside := (tree := read_tree(folder)).files()):
-        raise UserError(f"{folder} holds no files.")
-    for reason, skipped in tree.skipped.items():
-        say(f"Passed over in {folder}, as {reason}: {some(skipped, 3)}.", "yellow")
-    return [str(folder / path) for path in inside]
 
 
 def _load_pyfunc(path: str, model_config: Mapping[str, Any]) -> Predictor:

@@ -16,13 +16,18 @@ from smadbench.tracking.tracker import Tracker
 
 
 def logged_scores(run_id: str, condition: str = CLEAN) -> pd.DataFrame:
-    """With `dataset`, `path`, `logged_id`, `score` and `was_morph`."""
+    """With `dataset`, `path`, `probe_path`, `logged_id`, `score` and `was_morph`."""
     name = f"scores-{condition}.csv" if condition else "scores.csv"
     with tempfile.TemporaryDirectory() as folder:
         scores = read_scores(Tracker().download(run_id, name, Path(folder)))
     table = pd.DataFrame({key: scores.column(key) for key in ("dataset", "path")})
     ids = scores.column("image_id")
-    return table.assign(logged_id=ids, score=scores.scores[CLEAN], was_morph=scores.is_morph)
+    return table.assign(
+        probe_path=scores.column("probe_path"),
+        logged_id=ids,
+        score=scores.scores[CLEAN],
+        was_morph=scores.is_morph,
+    )
 
 
 def with_files(picks: pd.DataFrame, data: Path | str | None) -> tuple[pd.DataFrame, list[Dataset]]:

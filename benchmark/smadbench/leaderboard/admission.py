@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from smadbench.api import View
+from smadbench.api import Pairs, View
 from smadbench.data.digests import with_digests
 from smadbench.data.registry import list_datasets
 from smadbench.data.splits import pooled
@@ -15,8 +15,10 @@ from smadbench.progress import say
 
 def admit(plan: Plan, spec: DetectorSpec) -> None:
     """Raises UserError with each check that fails."""
-    align, images = plan.protocol.align, _other_than_test_images(plan)
-    sample = sample_of(images, spec.view(View(align.size, align.scale)), align)
+    align = plan.protocol.align
+    view = spec.view(View(align.size, align.scale))
+    images = _training_pairs(plan) if isinstance(view, Pairs) else _other_than_test_images(plan)
+    sample = sample_of(images, view, align)
     say(f"Checking {spec.name} on {'generated' if images is None else 'non-test'} images")
     checks = run_checks(spec.code, shrunk(spec.code, spec.typical), sample)
     if not (failed := [check for check in checks if check.problem]):
@@ -30,6 +32,11 @@ def admit(plan: Plan, spec: DetectorSpec) -> None:
         return
     problems = "\n".join(f"FAIL  {check.name}\n{check.problem}" for check in failed)
     raise UserError(f"{spec.name} was not submitted, as it fails `detector check`:\n{problems}")
+
+
+def _training_pairs(plan: Plan) -> pd.DataFrame | None:
+    pairs = plan.trainings[0].paired
+    return pairs.train if pairs and pairs.train["is_morph"].nunique() == 2 else None
 
 
 def _other_than_test_images(plan: Plan) -> pd.DataFrame | None:

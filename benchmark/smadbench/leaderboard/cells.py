@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from smadbench.evaluation.metrics import HEADLINE, LABELS
 from smadbench.evaluation.result import audit_notes
+from smadbench.evaluation.table import counts_text
 from smadbench.leaderboard.board import REPORTED, SUBMITTED, Board, Row
 from smadbench.markup import TextTable, size_text
 
@@ -50,7 +51,7 @@ def trained_on(row: Row) -> str:
 
 def notes(board: Board) -> list[str]:
     lines = [
-        f"{board.bonafide:,} bona fide images and {board.morph:,} morphs; fingerprint "
+        f"{counts_text(board.test, board.bonafide, board.morph)}; fingerprint "
         f"{board.fingerprint}. Rates are percentages, with all tools pooled, averaged over seeds, "
         "with 95% intervals over subjects; ± is the standard deviation between seeds.",
         "≈ marks a row that cannot be told from the best, over subjects and seeds.",

@@ -3,13 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from PIL import Image
 
 from smadbench.data.alignment import Source
+from smadbench.data.pair_view import PairView
 from smadbench.data.plan import DataPlan
+from smadbench.data.probes import probes_of
 from smadbench.data.splits import TestSet
 from smadbench.data.views import AlignedView, PhotographView, read_photograph
 from smadbench.errors import UserError, some
@@ -26,23 +29,31 @@ _DATE = 946_684_800
 
 
 class TestList:
-    """Each readable test image under each condition. Names follow from content."""
+    """Each readable test image under each condition. Names follow from content.
+
+    With probes, an image has a name of its own in each pair, so that the name stands for the pair.
+    """
 
     __test__ = False
 
     def __init__(self, plan: DataPlan, apart: bool = False) -> None:
         """`apart` gives an image a new name under each condition, even one that leaves it alone."""
-        self.aligned = AlignedView(plan.protocol.align).prepare([t.images for t in plan.tests])
-        self._view = PhotographView(self.aligned)
+        tables = [test.images for test in plan.tests]
+        tables += [probes_of(table) for table in tables if plan.pool]
+        self.aligned = AlignedView(plan.protocol.align).prepare(tables)
+        photographs = PhotographView(self.aligned)
+        self._view = PairView(photographs) if plan.pool else photographs
         self.conditions = (CLEAN, *plan.tests[0].conditions)
         self._names: dict[TestSet, dict[str, list[str]]] = {test: {} for test in plan.tests}
         self._sources: dict[str, Source] = {}
         for test in plan.tests:
             readable = self._view.usable(test.images)
+            probes = self.aligned.store.located(probes_of(test.images)) if plan.pool else []
             for condition in self.conditions:
-                sources = self.aligned.store.located(test.images, condition)
+                located = self.aligned.store.located(test.images, condition)
+                sources = [one._replace(probe=p) for one, p in zip_longest(located, probes)]
                 self._names[test][condition] = names = [
-                    fingerprint(condition if apart else "list", source.key) if ok else ""
+                    _name(condition if apart else "list", source) if ok else ""
                     for source, ok in zip(sources, readable, strict=True)
                 ]
                 self._sources |= zip(names, sources, strict=True)
@@ -52,26 +63,31 @@ class TestList:
         lists = [own[condition] for own in self._names.values() for condition in conditions]
         return sorted({name for names in lists for name in names if name})
 
-    def write_images(self, folder: Path, names: list[str]) -> list[Path]:
-        """As PNG, without metadata."""
+    def write_images(self, folder: Path, names: list[str]) -> list[list[Path]]:
+        """As PNG, without metadata. Gives each one's file, and then any probe's."""
         folder.mkdir(parents=True)
+        files = {name: self._sources[name] for name in names}
+        probes = {name: source.probe for name, source in files.items() if source.probe}
+        files |= {_name("probe", probe): probe for probe in probes.values()}
 
-        def save(name: str) -> Path:
-            image = read_photograph(self._sources[name], self._view.align).pixels
+        def save(name: str) -> None:
+            image = read_photograph(files[name], self._view.align).pixels
             Image.fromarray(image).save(file := folder / f"{name}.png", compress_level=1)
             os.utime(file, (_DATE, _DATE))
-            return file
 
-        return list(in_threads("Writing images", save, names))
+        list(in_threads("Writing images", save, sorted(files)))
+        rows = ([name, _name("probe", probes[name])] if probes else [name] for name in names)
+        return [[folder / f"{name}.png" for name in row] for row in rows]
 
     def write(self, folder: Path) -> int:
         """Writes all the images, and a table to fill in. Returns how many."""
         if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
             raise UserError(f"{folder} is not an empty folder. Name a new one.")
-        files = self.write_images(folder / "images", self.names(self.conditions))
-        paths = [file.relative_to(folder).as_posix() for file in files]
+        rows = self.write_images(folder / "images", self.names(self.conditions))
+        paths = [[file.relative_to(folder).as_posix() for file in row] for row in rows]
+        columns = dict(zip(("path", "probe"), zip(*paths, strict=True), strict=False))
         with whole_file(folder / LIST) as partial:
-            write_table(partial, {"path": paths, "score": [""] * len(paths)})
+            write_table(partial, {**columns, "score": [""] * len(paths)})
         return len(paths)
 
     def tables(self, by_name: Mapping[str, float]) -> dict[TestSet, ScoreTable]:
@@ -83,12 +99,18 @@ class TestList:
         return tables
 
 
+def _name(purpose: str, source: Source) -> str:
+    return fingerprint(purpose, source.key, *([source.probe.key] if source.probe else []))
+
+
 def read_listed_scores(file: Path, listed: list[str], higher: Direction | None) -> dict[str, float]:
     """The score of each listed name, where higher means morph."""
     text = read_text(file)
     table = nist_table(file, text) or named_table(file, text, "path", higher)
     values = score_column(table)
-    names = [PureWindowsPath(path).stem.lower() for path in table.columns["path"]]
+    # A program may copy a whole line of its list, which has any probe after a tab.
+    paths = (cell.partition("\t")[0] for cell in table.columns["path"])
+    names = [PureWindowsPath(path).stem.lower() for path in paths]
     counts = Counter(names)
     problems = {
         "missing": [name for name in listed if name not in counts],

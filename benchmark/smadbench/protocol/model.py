@@ -176,6 +176,7 @@ class Protocol(Section):
     validation: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     matrix: bool = False
     rows: Rows = Rows()
+    probes: Annotated[int, Field(ge=0, le=100)] = 0
     leave_out: Annotated[Literal["tool"] | None, Lower] = None
     holdout: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     split_seed: Seed = 0

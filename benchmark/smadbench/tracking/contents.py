@@ -201,7 +201,7 @@ class Contents:
             if (job.folder / "figures").exists():
                 shutil.copytree(job.folder / "figures", folder / "figures")
             (model := folder / "model").mkdir()
-            write_description(model, job, view)
+            write_description(model, task.fit)
             write_mlmodel(model)
 
         crop = view.asked._asdict() if isinstance(view.asked, View) else {}

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from smadbench.data.plan import DEMO_NOTICE, DataPlan, leakage_notes
+from smadbench.data.probes import AT_GATE
 from smadbench.engine.spec import settings_text
 from smadbench.evaluation.metrics import LABELS
-from smadbench.evaluation.report import means
+from smadbench.evaluation.report import mean_report, means
 from smadbench.evaluation.result import SEEN_NOTE, Result, audit_notes, by_row, over_seeds
+from smadbench.evaluation.table import counts_text
 from smadbench.markup import TextTable
 from smadbench.protocol.published import published_figures
 
@@ -47,6 +49,9 @@ def result_tables(plan: DataPlan, results: Sequence[Result]) -> list[TextTable]:
         columns["Reported D-EER"] = reported
     title = f"{plan.name}: error rates in percent, with 95% intervals"
     tables = [TextTable(title, columns, _notes(plan, results))]
+    if plan.protocol.probes:
+        by_gate = {side: [_at_gate(seeds, side) for seeds in rows] for side in AT_GATE}
+        tables.append(TextTable("D-EER by who is at the gate", by_condition | by_gate, []))
     if conditions := plan.tests[0].conditions:
         for name in ("", *conditions):
             by_condition[name.replace("_", " ") or "clean"] = [
@@ -58,15 +63,21 @@ def result_tables(plan: DataPlan, results: Sequence[Result]) -> list[TextTable]:
     return tables
 
 
+def _at_gate(seeds: Sequence[Result], side: str) -> str:
+    by_seed = [result.sampled_groups("at_gate") for result in seeds]
+    if not by_seed[0]:  # Only one contributor ever has a probe.
+        is_there = side in seeds[0].table.column("at_gate")
+        return over_seeds(seeds).text("d_eer") if is_there else "-"
+    return mean_report([groups[side] for groups in by_seed], by_seed[0][side]).text("d_eer")
+
+
 def _notes(plan: DataPlan, results: Sequence[Result]) -> list[str]:
     notes = [DEMO_NOTICE] if plan.is_demo else []
     for result in results:
         report = result.report
         failed = f", of which {report.failed:,} failed and count as morphs" if report.failed else ""
-        notes.append(
-            f"Tested on {result.facts.test}: {report.bonafide:,} bona fide images and "
-            f"{report.morph:,} morphs{failed}."
-        )
+        counts = counts_text(result.facts.test, report.bonafide, report.morph)
+        notes.append(f"Tested on {result.facts.test}: {counts}{failed}.")
         notes += report.remarks
     if len(results) > len(by_row(results)):
         notes.append("Rates are means over the seeds, and intervals are those of the means.")

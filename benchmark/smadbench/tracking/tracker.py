@@ -296,12 +296,13 @@ class Tracker:
         if launcher := os.environ.get("MLFLOW_RUN_ID"):
             self._client.set_tag(launcher, _NOTE, note)
 
-    def ui_command(self) -> str:
-        """The command, or for a server the address, that shows these runs."""
+    def ui_command(self, run_id: str = "") -> str:
+        """The command, or for a server the address, that shows these runs or just one."""
         address = urlsplit(self._uri)
         if address.scheme in ("http", "https"):
             server = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
-            return f"{server.rstrip('/')}/{view_address(self._experiment)}"
+            page = self.link(run_id) if run_id else view_address(self._experiment)
+            return f"{server.rstrip('/')}/{page}"
         if not self._files:  # Such an address may hold a password.
             return 'mlflow ui --backend-store-uri "$MLFLOW_TRACKING_URI"'
         if Path(self._files[0]).absolute() == Path.cwd() / "mlflow.db":

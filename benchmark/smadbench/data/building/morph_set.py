@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from smadbench.data.building.pairing import Casting, Subject
-from smadbench.data.dataset import Dataset
+from smadbench.data.dataset import SOURCES, Dataset
 from smadbench.data.manifest import read_manifest
 from smadbench.errors import UserError
 from smadbench.imaging.files import jpeg_bytes
@@ -48,8 +48,7 @@ def build_morph_set(
         if not _is_whole(folder):
             shutil.rmtree(folder, ignore_errors=True)
             _write(name, folder, *prepare(), quality, keep_landmarks)
-        if columns is not None:
-            _carry(columns, folder / "manifest.csv")
+        _complete(folder / "manifest.csv", columns or {})
     return replace(read_manifest(name, folder / "manifest.csv"), recipe=key)
 
 
@@ -65,8 +64,8 @@ def _manifest(file: Path) -> dict[str, list[str]]:
     return parse_table(file, read_text(file), ("path", "label")).columns
 
 
-def _carry(columns: Mapping[str, Mapping[str, str]], file: Path) -> None:
-    """A morph takes a value where its contributors agree in it."""
+def _complete(file: Path, columns: Mapping[str, Mapping[str, str]]) -> None:
+    """Adds each morph's sources, and the values of `columns` in which its contributors agree."""
     before = _manifest(file)
     after = {name: cells for name, cells in before.items() if name in _COLUMNS}
     sources = [Path(path).stem.split("+") for path in before["path"]]
@@ -75,6 +74,8 @@ def _carry(columns: Mapping[str, Mapping[str, str]], file: Path) -> None:
         agreed = ({one[values[portrait]] for portrait in portraits} for portraits in sources)
         if any(cells := [found.pop() if len(found) == 1 else "" for found in agreed]):
             after[name] = cells
+    for at, name in enumerate(SOURCES):
+        after[name] = [f"bonafide/{pair[at]}.jpg" if pair[1:] else "" for pair in sources]
     if after != before:
         with whole_file(file) as partial:
             write_table(partial, after)
