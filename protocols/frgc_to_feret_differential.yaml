@@ -11,3 +11,4 @@ detectors:
     search: {c: [0.1, 1, 10, 100]}
   lbp_svm:
   fusion: {members: [embedding_svm, lbp_svm]}
+  sharpness:

@@ -1,4 +1,4 @@
-"""Benchmark harness for single-image face morphing attack detection."""
+"""Benchmark harness for face morphing attack detection."""
 
 import os
 

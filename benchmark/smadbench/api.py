@@ -55,6 +55,9 @@ class Recogniser(BaseModel):
     @abstractmethod
     def load(self) -> Embedder: ...
 
+    def declared_training_data(self) -> tuple[str, ...]:
+        return ()
+
     def weights_digest(self) -> str:
         """Changes with its weights. Raise ValueError if `weights` cannot be what it needs."""
         return path_digest(self.weights) if self.weights else ""

@@ -251,5 +251,25 @@ def test_errors_name_the_probe(run_id, cli):
 @pytest.mark.slow
 def test_the_licensed_protocol_runs_as_a_demo():
     outcome = run_protocol("frgc_to_feret_differential")
-    assert (outcome.plan.is_demo, outcome.failures, len(outcome.results)) == (True, [], 4)
+    assert (outcome.plan.is_demo, outcome.failures, len(outcome.results)) == (True, [], 5)
     assert outcome.results[0].facts.settings["recogniser"] == "thumbnail"
+
+
+@pytest.mark.slow
+def test_a_detector_s_own_recogniser_works_with_workers(protocol, data):
+    Path("own.py").write_text(
+        "from smadbench.api import Recogniser\n"
+        "from smadbench.detectors import embedding_svm\n"
+        "class Sparse(Recogniser):\n"
+        "    def load(self): return lambda crops: crops[:, ::16, ::16].reshape(len(crops), -1)\n"
+        "class Own(embedding_svm.EmbeddingSvm):\n"
+        "    def face_recogniser(self): return Sparse()\n"
+    )
+    file = protocol(probes=1, seeds=[0, 1], detectors={"own.py:Own": {"frequencies": 64}})
+    outcome = run_protocol(file, data=data, workers=2)
+    assert (outcome.failures, len(outcome.results)) == ([], 2)
+    scorer, table = (
+        load_run(outcome.results[0].run_id, "own.py:Own").scorer(),
+        outcome.results[0].table,
+    )
+    assert scorer(photographs(table, data)) == pytest.approx(table.scores[""], abs=0.02)

@@ -21,6 +21,7 @@ NAMES = (
     "svm",
     "commands",
     "screening",
+    "potential",
     "boards",
     "jobs",
     "scale",

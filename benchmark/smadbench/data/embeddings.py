@@ -42,6 +42,10 @@ class EmbeddingView(ImageView):
         self._file = home("cache", "embeddings") / f"{fingerprint(self.name)}.sqlite"
         self._failed: set[str] = set()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker only reads what is stored, and may not be able to import the recogniser."""
+        return vars(self) | {"asked": None, "recogniser": None}
+
     @cached_property
     def signature(self) -> list[float]:
         work = partial(signature, self.recogniser)

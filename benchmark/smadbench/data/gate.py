@@ -50,9 +50,9 @@ def at_the_gate(
     """With up to `probes` of each contributor. A threshold that is not `given` is the set's own."""
     images, pool = images_with_pool(dataset)
     align = Align().model_copy(update={"max_failures": 1})
-    _with_both_probes(images, pool, probes)  # So that a set without any is refused at once.
-    pool = pool.with_copies_known(align, align_first=True)
-    morphs, chosen = _with_both_probes(images, pool, probes)
+    morphs, chosen = _with_both_probes(images, pool, probes)  # A set with none is refused at once.
+    if (known := pool.with_copies_known(align, align_first=True)) is not pool:
+        morphs, chosen = _with_both_probes(images, pool := known, probes)
     photographs, bona_fide = pool.photographs, _BonaFidePairs(pool, probes)
     needed = np.unique(np.concatenate([chosen.probes, *bona_fide.rows]))
     shown = pd.concat([morphs, photographs.iloc[needed]], ignore_index=True)

@@ -1,13 +1,13 @@
 """The view of a differential detector: each suspect image beside its probe."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smadbench.api import Crops, Pairs, Photographs
+from smadbench.api import Crops, Pairs, Photographs, SingleView
 from smadbench.data.probes import probes_of
 from smadbench.data.views import ImageView
 from smadbench.evaluation.metrics import Flags
@@ -18,9 +18,12 @@ class PairView(ImageView):
     """Of a table of pairs. A test condition changes the suspect image, and never the probe."""
 
     def __init__(self, each: ImageView) -> None:
-        assert not isinstance(each.asked, Pairs)
-        self.each, self.align, self.asked = each, each.align, Pairs(each.asked)
+        self.each, self.align = each, each.align
         self.name, self.label = f"pairs of {each.name}", f"{each.label}, with a probe"
+
+    @property
+    def asked(self) -> Pairs:  # type: ignore[override]
+        return Pairs(cast(SingleView, self.each.asked))
 
     def usable(self, images: pd.DataFrame, condition: str = CLEAN) -> Flags:
         return self.each.usable(images, condition) & self.each.usable(probes_of(images))

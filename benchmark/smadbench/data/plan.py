@@ -100,7 +100,7 @@ class DataPlan:
             )
         pairs = zip(tables.values(), self.datasets.values(), strict=True)
         pool = self.pool and self.pool.with_copies_known(protocol.align, align_first)
-        if not pool and all(
+        if pool is self.pool and all(
             new["photograph_key"].equals(old["photograph_key"]) for new, old in pairs
         ):
             return self

@@ -63,10 +63,12 @@ class ProbePool:
         return cls(table[table["subject"] != ""].reset_index(drop=True))
 
     def with_copies_known(self, align: Align, align_first: bool) -> ProbePool:
-        """So that a photograph that was saved again is no probe for itself."""
+        """So that a photograph that was saved again is no probe for itself. Often `self`."""
         parts = [own for _, own in self.photographs.groupby("dataset")]
         found = [with_copies(own, align, align_first) for own in parts]
-        return ProbePool(pd.concat(found).sort_index()) if found else self
+        if all(own["photograph_key"].equals(own["digest"]) for own in found):
+            return self
+        return ProbePool(pd.concat(found).sort_index())
 
     def for_training(self) -> ProbePool:
         return replace(self, photographs=self.photographs[self.photographs["split"] != "test"])

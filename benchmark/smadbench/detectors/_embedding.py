@@ -33,5 +33,8 @@ class EmbeddingDetector(Detector):
         where = f"The recogniser {self.recogniser}"
         return built(RECOGNISERS.named(self.recogniser), settings, where)
 
+    def declared_training_data(self) -> tuple[str, ...]:
+        return self.face_recogniser().declared_training_data()
+
     def input_view(self, default: View) -> Pairs:
         return Pairs(self.face_recogniser())

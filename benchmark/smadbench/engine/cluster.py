@@ -1,5 +1,6 @@
 """Jobs on Dask distributed. It schedules them; the driver's threads only wait for them."""
 
+import io
 import logging
 import os
 import pickle
@@ -14,6 +15,7 @@ from typing import Any, cast
 import dask.config
 import distributed
 
+from smadbench.data.splits import TestSet, TrainingSet
 from smadbench.engine.job import Job
 from smadbench.engine.machine import gpus_for
 from smadbench.engine.task import Task, TaskFailed
@@ -30,6 +32,15 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
+class _Packer(pickle.Pickler):
+    """Takes a copy of an object's attributes, to which another thread may add a cached one."""
+
+    def reducer_override(self, item: Any) -> Any:
+        if not isinstance(item, Job | TestSet | TrainingSet):
+            return NotImplemented
+        return object.__new__, (type(item),), vars(item).copy()
+
+
 class _DaskWorkers(Workers):
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -38,7 +49,8 @@ class _DaskWorkers(Workers):
 
     def run[R](self, work: Callable[..., R], job: Job, *arguments: Any) -> R:
         # Packed here, so that it is unpacked only once the worker has the driver's home.
-        packed = pickle.dumps((work, job, arguments))
+        _Packer(stream := io.BytesIO()).dump((work, job, arguments))
+        packed = stream.getvalue()
         job.folder.mkdir(exist_ok=True)
         with self._submitting:
             future = self._submit(job, packed)

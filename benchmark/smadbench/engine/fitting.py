@@ -192,7 +192,9 @@ class _Fitting:
         if len(self._validation):
             state.kept_images, state.kept_scores = keep_scores(scorer, self._validation_input)
         else:
-            with suppress(Exception):  # Its own face finder may raise on a cartoon.
+            with suppress(
+                Exception
+            ):  # It may raise on a cartoon, or have its recogniser elsewhere.
                 drawn = generated_images(3, self._view.asked).crops
                 state.kept_images, state.kept_scores = keep_scores(scorer, drawn)
         if not self._detector.is_frozen():

@@ -31,6 +31,10 @@ class Dlib(Recogniser):
     def input_view(self) -> View:
         return View(256, 0.8)
 
+    def declared_training_data(self) -> tuple[str, ...]:
+        is_published = self.weights_digest() == fingerprint(CHECKSUMS)
+        return ("FaceScrub", "VGG Face", "web photographs") if is_published else ()
+
     def weights_digest(self) -> str:
         if not find_spec("dlib"):
             raise ValueError(

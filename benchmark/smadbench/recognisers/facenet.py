@@ -17,6 +17,9 @@ class Facenet(Recogniser):
     def input_view(self) -> View:
         return View(160, 1.0)
 
+    def declared_training_data(self) -> tuple[str, ...]:
+        return () if self.weights else ("VGGFace2",)
+
     def load(self) -> Embedder:
         import torch
         from facenet_pytorch import InceptionResnetV1
