@@ -104,6 +104,10 @@ def test_files_as_people_save_them_give_the_same_counts(text):
     assert counts(written(text, encoding="utf-16")) == [[1], [0]]
 
 
+def test_comparisons_that_failed_are_counted():
+    assert read_comparisons(written()).remarks[0].startswith("A has no score for 1 comparisons")
+
+
 def test_the_thresholds_may_lie_in_the_folder_above():
     (written() / "FRS_Info.json").rename("frs_info.json")
     assert counts(Path("scores")) == [[1], [0]]

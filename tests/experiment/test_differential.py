@@ -228,7 +228,7 @@ def test_predict_takes_one_probe_or_one_for_each_photograph(run_id):
     one = predict_images(run_id, "photos", probe="live/2.jpg", aligned=True)
     assert [a.score == b.score for a, b in zip(one, each, strict=True)] == [0, 1, 0, 0]
     itself = predict_images(run_id, "photos/1.jpg", probe="photos/1.jpg", aligned=True)
-    assert itself[0].verdict == "same as its probe"
+    assert itself[0].verdict == "same image"
     with pytest.raises(UserError, match="--probe"):
         predict_images(run_id, "photos")
     model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model", model_config={"aligned": True})

@@ -1,7 +1,6 @@
 """A set's morphs at a gate: compared with their contributors' probes by face recognisers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from zlib import crc32
 
 import numpy as np
@@ -36,18 +35,13 @@ _MOST_NON_MATED = 2000
 _CHUNK = 512
 
 
-@dataclass(frozen=True)
-class Gate:
-    attacks: Attacks
-    morphs: pd.DataFrame
-    """A row for each of the attacks."""
-    remarks: list[str]
-
-
 def at_the_gate(
     dataset: Dataset, recognisers: Mapping[str, Recogniser], given: Mapping[str, float], probes: int
-) -> Gate:
-    """With up to `probes` of each contributor. A threshold that is not `given` is the set's own."""
+) -> tuple[Attacks, pd.DataFrame]:
+    """The attacks, with up to `probes` of each contributor, and their morphs.
+
+    A threshold that is not `given` is the set's own.
+    """
     images, pool = images_with_pool(dataset)
     align = Align().model_copy(update={"max_failures": 1})
     morphs, chosen = _with_both_probes(images, pool, probes)  # A set with none is refused at once.
@@ -80,9 +74,11 @@ def at_the_gate(
             f"Contributors have {counts.min()} to {counts.max()} probes. All are tried, and r goes "
             "up to the fewest"
         )
-    columns = (morphs[name].tolist() for name in ("subject", "subject2", "tool"))
-    attacks = Attacks(np.array(accepted).T, int(counts.min()), points, *columns)
-    return Gate(attacks, morphs, remarks + unchecked_remarks(dataset.name, chosen.unchecked))
+    subject, subject2, tool = (morphs[name].tolist() for name in ("subject", "subject2", "tool"))
+    remarks += unchecked_remarks(dataset.name, chosen.unchecked)
+    return Attacks(
+        np.array(accepted).T, int(counts.min()), points, subject, subject2, tool, remarks
+    ), morphs
 
 
 def _with_both_probes(

@@ -21,7 +21,7 @@ from smadbench.protocol import Align
 AT_GATE = ("first contributor", "second contributor")
 HOW_TO_ADD = (
     "A probe is another photograph of a subject. Give them the label `probe` and a `subject` in "
-    "the manifest, or add the set with --map FOLDER=probe."
+    "the manifest, add the set with --map FOLDER=probe, or give people a second bona fide image."
 )
 
 

@@ -59,6 +59,8 @@ class Attacks:
     subject: Sequence[str]
     subject2: Sequence[str]
     tool: Sequence[str]
+    remarks: Sequence[str] = ()
+    """On what failed or was left out."""
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def read_comparisons(folder: Path) -> Attacks:
         raise UserError(f"{first}.txt has only one contributor for {some(alone)}.")
     morph_of = np.repeat(np.arange(len(people)), [len(own) for own in people.values()])
     side_of = np.concatenate([np.arange(len(own)) for own in people.values()])
-    accepted = []
+    accepted, remarks = [], []
     for name, lines in scores.items():
         if differing := sorted(lines.keys() ^ {*keys}):
             listed = some(" ".join(key) for key in differing)
@@ -53,11 +53,16 @@ def read_comparisons(folder: Path) -> Attacks:
             values > point.threshold if point.scores == "similarity" else values < point.threshold
         )
         accepted.append(fewest_matches(morph_of.repeat(counts), side_of.repeat(counts), is_match))
+        if failed := np.isnan(values).sum():
+            remarks.append(
+                f"{name} has no score for {failed:,} comparisons. They count as no match"
+            )
     attempts = min(len(values) for lines in scores.values() for values in lines.values())
     # S1 and S2 say only which contributor of its morph a line is for, and name nobody.
     has_ids = len({who for _, who in keys}) > max(map(len, people.values()))
     subject, subject2 = ([own[at] if has_ids else "" for own in people.values()] for at in (0, 1))
-    return Attacks(np.array(accepted).T, attempts, points, subject, subject2, [""] * len(people))
+    tool = [""] * len(people)
+    return Attacks(np.array(accepted).T, attempts, points, subject, subject2, tool, remarks)
 
 
 def _file_named(name: str, folder: Path) -> Path | None:
@@ -86,8 +91,8 @@ def _read_info(file: Path) -> dict[str, OperatingPoint]:
 def _read_lines(file: Path) -> Lines:
     """A line is a morph, a contributor and the scores. Titles and a header may come first."""
     text = read_text(file)
-    last = text.rstrip("\t;, \n").rpartition("\n")[2]
-    mark = next((mark for mark in ("\t", ";", ", ", " ") if mark in last), ",")
+    typical = max(text.split("\n")[:50], key=lambda line: sum(map(str.isdigit, line)))
+    mark = next((mark for mark in ("\t", ";", ", ", " ") if mark in typical), ",")
     rows: dict[tuple[str, str], tuple[int, list[str]]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         cells = [cell.strip(' "') for cell in line.split(None if mark == " " else mark)]

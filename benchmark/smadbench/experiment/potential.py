@@ -11,7 +11,6 @@ from smadbench.data.gate import at_the_gate
 from smadbench.data.plan import open_by_name
 from smadbench.data.splits import image_ids
 from smadbench.errors import UserError, nearest
-from smadbench.evaluation.attack_potential import potential_of
 from smadbench.experiment.disk import home_in_use
 from smadbench.recognisers import choose_recogniser, name_of
 from smadbench.tracking.potential import PotentialReport, logged
@@ -35,13 +34,10 @@ def attack_potential(
     given = _by_recogniser(thresholds, list(named))
     with home_in_use():
         opened = open_by_name(dataset.strip().lower(), data)
-        gate = at_the_gate(opened, named, given, probes)
-    attacks, is_demo = gate.attacks, is_generated(gate.morphs)
-    report = PotentialReport(
-        opened.name, potential_of(attacks), attacks.recognisers, "subjects", gate.remarks, is_demo
-    )
-    fooled = dict(zip(image_ids(gate.morphs), (attacks.accepted > 0).tolist(), strict=True))
-    return logged(replace(report, fooled=fooled))
+        attacks, morphs = at_the_gate(opened, named, given, probes)
+    fooled = dict(zip(image_ids(morphs), (attacks.accepted > 0).tolist(), strict=True))
+    report = PotentialReport.of(opened.name, attacks)
+    return logged(replace(report, is_demo=is_generated(morphs), fooled=fooled))
 
 
 def _named(recognisers: Sequence[str | Recogniser]) -> dict[str, Recogniser]:

@@ -119,7 +119,7 @@ class Predictor:
         if isinstance(probe := self._shown(find, source.probe), str):
             return f"probe: {probe}"
         a, b = (one.pixels if isinstance(one, Photograph) else one for one in (suspect, probe))
-        return "same as its probe" if np.array_equal(a, b) else (suspect, probe)
+        return "same image" if np.array_equal(a, b) else (suspect, probe)
 
     def _shown(self, find: Finder, source: Source) -> Photograph | Pixels | str:
         source = source._replace(landmarks=ALIGNED if self._aligned else "")

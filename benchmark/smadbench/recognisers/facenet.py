@@ -49,6 +49,6 @@ def vggface2_weights() -> Path:
     except OSError as error:
         raise UserError(
             f"Could not load Inception-ResNet-v1's weights from {VGGFACE2}: {error}\n"
-            "Download them elsewhere, and name them with `weights: FILE`."
+            "Download them elsewhere, and name them with `weights: FILE` or facenet,weights=FILE."
         ) from error
     return file

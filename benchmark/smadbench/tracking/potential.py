@@ -6,7 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from smadbench.evaluation.attack_potential import FMR, OperatingPoint, Potential
+from smadbench.evaluation.attack_potential import (
+    FMR,
+    Attacks,
+    OperatingPoint,
+    Potential,
+    potential_of,
+)
 from smadbench.markup import TextTable
 from smadbench.storage import fingerprint
 from smadbench.tracking.descriptions import described
@@ -35,6 +41,11 @@ class PotentialReport:
     """By each morph's `image_id`: whether it counts in each recogniser's MMPMR."""
     run_id: str = ""
     ui_command: str = ""
+
+    @classmethod
+    def of(cls, name: str, attacks: Attacks) -> PotentialReport:
+        resampled = "subjects" if any(attacks.subject) else "morphs"
+        return cls(name, potential_of(attacks), attacks.recognisers, resampled, attacks.remarks)
 
     def as_json(self) -> dict[str, Any]:
         points = {
