@@ -126,7 +126,7 @@ def test_images_without_a_probe_and_unknown_sources_are_reported(protocol, data)
     ("keys", "message"),
     [
         ({}, "Add `probes: 1`"),
-        ({"probes": 1, "train": ["gamma"]}, "svm learns from pairs"),
+        ({"probes": 1, "train": ["gamma"]}, "svm takes pairs"),
         ({"probes": 1, "synthetic": {"source": "gamma", "steps": ["0%"]}}, "synthetic images"),
         (
             {"probes": 1, "detectors": {"svm": SVM | {"recogniser": "own.py:Own"}}},

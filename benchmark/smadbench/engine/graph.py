@@ -166,8 +166,10 @@ class Graph:
     def _paired(self, spec: DetectorSpec, training: TrainingSet) -> TrainingSet:
         pairs = training.paired
         assert pairs is not None
-        for table in () if spec.is_frozen else pairs.tables:
-            what = f"{spec.name} learns from pairs, and the part of {pairs.name} that has probes"
+        # A frozen detector can do without thresholds.
+        needed = filter(len, [pairs.validation]) if spec.is_frozen else pairs.tables
+        for table in needed:
+            what = f"{spec.name} takes pairs, and the part of {pairs.name} that has probes"
             need_both_classes(self.plan.loaded, ("probes",), table, what, f" {HOW_TO_ADD}")
         return pairs
 
