@@ -26,19 +26,19 @@ NAMES = (
     "jobs",
     "scale",
 )
+GPU = HERE.parent / "gpu"
+# Without the fixtures and tests that need smadbench's other dependencies.
+STANDALONE_TESTS = (GPU, f"--confcutdir={GPU}", f"--ignore={GPU / 'test_harness.py'}")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - {*NAMES, "gpu"}:
         sys.exit(f"No benchmark is named {unknown.pop()}. Choose from: gpu, {', '.join(NAMES)}.")
-    paths = [HERE.parents[1] / "benchmark", HERE.parent / "gpu", os.environ.get("PYTHONPATH")]
+    paths = [HERE.parents[1] / "benchmark", GPU, os.environ.get("PYTHONPATH")]
     failed = False
     for name in sys.argv[1:] or NAMES:
         commands = [[HERE / f"{name}.py"]]
         if name == "gpu":
-            commands = [
-                ["-m", "pytest", "--noconftest", HERE.parent / "gpu"],
-                [HERE / "epochs.py", "cuda"],
-            ]
+            commands = [["-m", "pytest", *STANDALONE_TESTS], [HERE / "epochs.py", "cuda"]]
         with tempfile.TemporaryDirectory() as folder:
             own = {
                 "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path),

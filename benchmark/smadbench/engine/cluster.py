@@ -17,7 +17,7 @@ import distributed
 
 from smadbench.data.splits import TestSet, TrainingSet
 from smadbench.engine.job import Job
-from smadbench.engine.machine import gpus_for
+from smadbench.engine.machine import check_device, gpus_for
 from smadbench.engine.task import Task, TaskFailed
 from smadbench.engine.workers import Workers
 from smadbench.errors import UserError
@@ -130,6 +130,8 @@ def connected(count: int, scheduler: str | None, device: str) -> Iterator[Worker
         with closing(client):
             if not client.nthreads():  # type: ignore[no-untyped-call]
                 say("The scheduler has no workers yet. Jobs will wait for them.", "yellow")
+            elif scheduler:
+                client.run(check_device, device)
             yield _DaskWorkers(client)
 
 

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 from functools import cache
 from importlib.metadata import version
 
@@ -12,20 +13,29 @@ _PACKAGES = ("smadbench", "torch", "timm", "numpy", "facenet-pytorch", "optuna",
 
 
 def choose_device(asked: str = "auto") -> str:
-    """`auto` is the first GPU if there is one. A device that is named must exist."""
+    """`auto` is the first GPU if there is one. A GPU that cannot be used is a UserError."""
     asked = asked.strip().lower()
     if asked == "cpu":
         return asked
     if not (match := re.fullmatch(r"auto|cuda(?::(\d+))?", asked)):
         raise UserError(f"--device {asked}: choose auto, cpu, cuda or cuda:N.")
-    import torch
+    from smadbench.training.device import turn_off_tf32
+    from smadbench.training.gpu_support import check_kernels, count_gpus
 
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if asked == "auto":
-        return "cuda" if gpus else "cpu"
-    if int(match[1] or 0) >= gpus:
+    gpus, number = count_gpus(), int(match[1] or 0)
+    if asked == "auto" and not gpus:
+        return "cpu"
+    if number >= gpus:
         raise UserError(f"--device {asked}: PyTorch sees {gpus} GPUs on this machine.")
-    return asked
+    check_kernels(number)
+    turn_off_tf32()
+    return "cuda" if asked == "auto" else asked
+
+
+def check_device(asked: str) -> None:
+    """Refuses now what a job would refuse later. Without NVIDIA's driver, `auto` loads nothing."""
+    if asked != "auto" or shutil.which("nvidia-smi"):
+        choose_device(asked)
 
 
 def gpus_for(device: str) -> list[str]:
@@ -34,9 +44,11 @@ def gpus_for(device: str) -> list[str]:
         return []
     import torch
 
+    numbers = [int(chosen[5:])] if ":" in chosen else range(torch.cuda.device_count())
+    for number in numbers:
+        choose_device(f"cuda:{number}")  # A machine's GPUs may be of several generations.
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = visible.split(",") if visible else [str(n) for n in range(torch.cuda.device_count())]
-    return [names[int(chosen[5:])]] if ":" in chosen else names
+    return [visible.split(",")[number] if visible else str(number) for number in numbers]
 
 
 @cache

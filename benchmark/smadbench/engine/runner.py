@@ -8,7 +8,7 @@ from typing import Any
 from smadbench.data.views import ImageView
 from smadbench.engine import fitting
 from smadbench.engine.job import Job, JobState
-from smadbench.engine.machine import choose_device
+from smadbench.engine.machine import check_device
 from smadbench.engine.task import TaskFailed
 from smadbench.engine.workers import Workers, reporting_failure
 from smadbench.errors import UserError
@@ -52,8 +52,8 @@ class Runner:
 def start_workers(count: int | None, scheduler: str | None, device: str) -> Iterator[Workers]:
     if count is not None and (scheduler or count < 1):
         raise UserError("Give --workers a number from 1 up, or else give --scheduler.")
-    if device != "auto" and not scheduler:
-        choose_device(device)
+    if not scheduler:
+        check_device(device)
     if count is None and not scheduler:
         yield Workers()
         return

@@ -14,6 +14,7 @@ from smadbench.data.embeddings import EmbeddingView
 from smadbench.data.pair_view import PairView
 from smadbench.engine.code import DetectorCode, Values
 from smadbench.engine.job import Job
+from smadbench.engine.machine import choose_device
 from smadbench.engine.model_files import hold_files, refuse_other_files, with_files_found
 from smadbench.engine.tasks import Fit
 from smadbench.errors import UserError
@@ -46,7 +47,7 @@ class SavedModel:
     def scorer(self, device: str = "cpu") -> Scorer:
         """It takes uint8 RGB crops, or `Photograph`s; or (suspect, probe) pairs of those."""
         with self._checking_files():
-            score = self.code.scorer(self.settings, self.directory, device)
+            score = self.code.scorer(self.settings, self.directory, choose_device(device))
             if self.signature:
                 score = on_photographs(self._embedding_view(), score)
         others = [self._member_scorer(model, device) for model in self.required]

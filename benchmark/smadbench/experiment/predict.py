@@ -16,7 +16,6 @@ from smadbench.api import Photograph, Photographs, Pixels
 from smadbench.data.alignment import NO_FACE, Finder, Source, crop_of, face_finder, photograph_of
 from smadbench.data.dataset import ALIGNED
 from smadbench.engine.cameras import read_camera
-from smadbench.engine.machine import choose_device
 from smadbench.engine.saved_model import SavedModel, read_model
 from smadbench.errors import UserError
 from smadbench.experiment.model_input import sources_in
@@ -59,7 +58,7 @@ class Predictor:
             had = "with" if self._camera.aligned else "without"
             raise UserError(f"{camera} was calibrated {had} --aligned, so it holds only {had} it.")
         self._threshold = self._camera.threshold if self._camera else _named(threshold, saved)
-        self._scorer = saved.scorer(choose_device(device))
+        self._scorer = saved.scorer(device)
 
     def __call__(self, sources: Sequence[Source]) -> Iterator[Prediction]:
         camera, threshold, ranks = self._camera, self._threshold, Counter[int]()

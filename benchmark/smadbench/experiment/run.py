@@ -8,6 +8,7 @@ from typing import Any
 
 from smadbench.data.audit import Audit
 from smadbench.engine.graph import Graph, Plan
+from smadbench.engine.machine import check_device
 from smadbench.engine.results import result_of
 from smadbench.engine.runner import Runner, start_workers
 from smadbench.engine.task import Task
@@ -73,6 +74,8 @@ def run_protocol(
     force: bool = False,
 ) -> Outcome:
     """Searches, fits, tests and logs. Finished work is reused, unless `force` is set."""
+    if not scheduler:
+        check_device(device)  # Planning may read every image.
     plan = plan_protocol(protocol, detectors=detectors, overrides=overrides, data=data)
     return run_plan(plan, device, workers, scheduler, force)
 

@@ -12,6 +12,7 @@ from smadbench.data.audit import Audit, audit_tests
 from smadbench.data.plan import DataPlan, plan_data
 from smadbench.data.splits import TestSet
 from smadbench.engine.graph import Plan
+from smadbench.engine.machine import check_device
 from smadbench.engine.repeating import command_for, without_folders
 from smadbench.engine.results import common_facts, provenance
 from smadbench.engine.spec import Submission
@@ -46,6 +47,7 @@ def submit_detector(
 ) -> Outcome:
     """Checks, trains and tests an installed detector, or FILE.py:CLASS, under the protocol."""
     submission = _submission(name, about, detector=without_folders(detector))
+    check_device(device)
     plan = plan_protocol(protocol, detectors=[detector], overrides=overrides, data=data)
     *_, spec = plan.specs
     return _run(plan, submission, device, checked=not (spec.code.is_built_in or spec.requires))

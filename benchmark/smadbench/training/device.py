@@ -15,11 +15,21 @@ def tune(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device.index or 0)  # Streams and graphs use the current GPU.
         torch.backends.cudnn.benchmark = True
+        turn_off_tf32()
     elif platform.libc_ver()[0] == "glibc":
         # Otherwise every step hands its activations back to the kernel and faults them in again.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def turn_off_tf32() -> None:
+    """By default, a GPU's float32 convolutions keep only 10 of each input's 23 bits of mantissa.
+
+    Scores would differ from a CPU's, so a threshold would not carry from one to the other.
+    """
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def reduced_precision(device: torch.device) -> torch.dtype | None:
