@@ -30,9 +30,10 @@ def network(model, size, pretrained=False, seed=0):
     return Classifier(backbone, backbone.pretrained_cfg["mean"], backbone.pretrained_cfg["std"])
 
 
-def train(net, images, folder, device, seed=0, look=lambda *_: None, **settings):
+def train(net, images, folder, device, seed=0, look=lambda *_: None, attached=None, **settings):
     """Each epoch's seconds and loss. `look(scorer, epoch)` is called after each."""
     epochs, began = [], time.perf_counter()
+    attach = ({} if attached is None else attached).__setitem__
 
     def validate(scorer, epoch, train_loss):
         nonlocal began
@@ -42,7 +43,7 @@ def train(net, images, folder, device, seed=0, look=lambda *_: None, **settings)
         return SimpleNamespace(is_best=False)
 
     run = SimpleNamespace(
-        seed=seed, device=device, directory=folder, cache=folder, validate=validate
+        seed=seed, device=device, directory=folder, cache=folder, validate=validate, attach=attach
     )
     loop.train(net, images, SimpleNamespace(**PAPER | {"cuda_graphs": True} | settings), run)
     return epochs

@@ -1,18 +1,15 @@
 """These need only torch, timm, numpy and pytest. Each also runs on the CPU."""
 
-import runpy
 from copy import deepcopy
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from torch import GradScaler
 
 from smadbench.training import loop, pixels
 from smadbench.training.device import reduced_precision
 
-alone = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("standalone.py"))))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 pytestmark = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 
@@ -20,17 +17,8 @@ RESUMED_WITHIN = 0.05
 """Of the scores' range. On a CPU they are equal."""
 
 
-@pytest.fixture(scope="module")
-def images():
-    """Noise, whose morphs are smoother. Its batches of 16 come in two sizes."""
-    noise = np.random.default_rng(0).integers(0, 255, (150, 32, 32, 3), np.uint8)
-    is_morph = np.arange(len(noise)) % 2 == 1
-    noise[is_morph] = noise[is_morph] // 2 + np.roll(noise[is_morph], 1, axis=1) // 2
-    return alone.Images(noise, is_morph)
-
-
 @pytest.fixture
-def trained(images, tmp_path, device):
+def trained(alone, images, tmp_path, device):
     def scores(name, **settings):
         (folder := tmp_path / name).mkdir(exist_ok=True)
         net = alone.network("test_efficientnet", 32)
@@ -63,7 +51,37 @@ def test_a_resumed_run_repeats_an_uninterrupted_one(trained, device):
     assert gap <= (0 if device == "cpu" else RESUMED_WITHIN * np.ptp(straight))
 
 
-def test_gradients_point_as_float32_ones_do(images, device):
+def test_a_resumed_float16_run_keeps_its_loss_scale(trained, monkeypatch):
+    """A V100 or T4 trains so. The scale starts too high, and steps are skipped until it fits."""
+    scalers = []
+
+    def too_high(device, enabled):
+        scalers.append(GradScaler(device, 2.0**26, growth_interval=12, enabled=enabled))
+        return scalers[-1]
+
+    def stop(scorer, epoch):
+        raise InterruptedError
+
+    monkeypatch.setattr(loop, "reduced_precision", lambda _: torch.float16)
+    monkeypatch.setattr(torch, "GradScaler", too_high)
+    for _ in range(2):  # The second restores the first's epoch, and stops on validating it again.
+        with pytest.raises(InterruptedError):
+            trained("a", look=stop)
+    assert scalers[0].get_scale() < 2.0**26
+    assert scalers[1].state_dict() == scalers[0].state_dict()
+
+
+def test_scores_are_those_of_a_cpu(alone, images, device):
+    """TF32 would leave three digits."""
+    net = alone.network("resnet18", 32)
+    with torch.no_grad():
+        exact = deepcopy(net).double().eval()(torch.tensor(images.pixels).movedim(3, 1) / 255.0)
+    torch.backends.cudnn.allow_tf32 = True
+    scores = loop.scorer(net, 32, device)(images.pixels)
+    assert np.abs(scores - exact.numpy()).max() < 5e-5 * exact.abs().max()
+
+
+def test_gradients_point_as_float32_ones_do(alone, images, device):
     plain = alone.network("test_efficientnet", 32).to(device)
     loop.scorer(fast := deepcopy(plain), 32, device)
     batch = pixels.as_input(torch.from_numpy(images.pixels).to(device))

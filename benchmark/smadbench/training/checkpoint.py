@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import GradScaler, Tensor, nn
 from torch.optim import Optimizer
 
 WEIGHTS = "weights.safetensors"
@@ -20,17 +20,24 @@ def load_weights(network: nn.Module, directory: Path) -> None:
 
 
 def save_progress(
-    network: nn.Module, optimizer: Optimizer, epoch: int, loss: float, directory: Path
+    network: nn.Module,
+    optimizer: Optimizer,
+    scaler: GradScaler,
+    epoch: int,
+    loss: float,
+    directory: Path,
 ) -> None:
     tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
     for number, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{number}/{name}": value for name, value in state.items()}
+    for name, number in scaler.state_dict().items():
+        tensors[f"scaler/{name}"] = torch.tensor(number)
     tensors["position"] = torch.tensor([epoch, loss], dtype=torch.float64)
     save_tensors(tensors, directory / PROGRESS)
 
 
 def restore_progress(
-    network: nn.Module, optimizer: Optimizer, directory: Path
+    network: nn.Module, optimizer: Optimizer, scaler: GradScaler, directory: Path
 ) -> tuple[int, float]:
     """The last finished epoch and its loss. Epoch 0 means that there was nothing to restore."""
     if not (directory / PROGRESS).exists():
@@ -48,11 +55,13 @@ def restore_progress(
                 value.clone() if alike is None else alike.copy_(value)
             )
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    if "scaler/scale" in tensors:  # The last epoch may have run on a device that needs none.
+        scaler.load_state_dict({k: tensors[f"scaler/{k}"].item() for k in scaler.state_dict()})
     epoch, loss = tensors["position"].tolist()
     return int(epoch), loss
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     partial = path.with_suffix(".partial")
-    save_file({name: value.contiguous() for name, value in tensors.items()}, partial)
+    save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, partial)
     partial.replace(path)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +18,7 @@ from smadbench.training import checkpoint
 from smadbench.training.augment import Augmentation
 from smadbench.training.device import reduced_precision, sent, tune
 from smadbench.training.folding import fold
-from smadbench.training.graphs import graphed
+from smadbench.training.graphs import GraphedStep
 from smadbench.training.pixels import as_input, resized, training_batches
 from smadbench.training.settings import Settings
 
@@ -56,15 +58,24 @@ def train(
         with torch.autocast(device.type, precision, precision is not None, cache_enabled=False):
             logits = network(batch)
         loss = binary_cross_entropy_with_logits(logits.float(), truth)
-        scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
-        scaler.step(optimizer)
-        scaler.update()
-        optimizer.zero_grad()
+        try:
+            scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+            scaler.step(optimizer)
+            scaler.update()
+        finally:  # A failed capture must leave no gradient for the plain step that follows.
+            optimizer.zero_grad()
         total.add_(loss.detach(), alpha=len(truth))
 
-    step = graphed(one_step) if in_graphs else one_step
+    def note_plain_steps(reason: str) -> None:
+        message = f"Training goes on without CUDA graphs, and so more slowly, as {reason}."
+        logging.getLogger(__name__).warning(message)
+        run.attach("cuda_graphs_given_up_in_epoch", epoch)
 
-    def one_epoch() -> float:
+    step = GraphedStep(one_step, in_graphs, note_plain_steps)
+
+    def one_epoch(number: int) -> float:
+        # Seeding each epoch lets a resumed run repeat an uninterrupted one exactly.
+        torch.manual_seed(int(np.random.SeedSequence([run.seed, number]).generate_state(1)[0]))
         network.train()
         total.zero_()
         order = torch.randperm(len(images))
@@ -73,16 +84,15 @@ def train(
             step(sent(batch, device), truth)
         return total.item() / len(images)
 
-    finished, loss = checkpoint.restore_progress(network, optimizer, run.directory)
-    # A restored epoch is validated again, because a pause may have come before it was kept.
-    for epoch in range(max(finished, 1), settings.epochs + 1):
-        if epoch > finished:
-            # Seeding each epoch lets a resumed run repeat an uninterrupted one exactly.
-            torch.manual_seed(int(np.random.SeedSequence([run.seed, epoch]).generate_state(1)[0]))
-            loss = one_epoch()
-            checkpoint.save_progress(network, optimizer, epoch, loss, run.directory)
-        if run.validate(score, epoch, train_loss=loss).is_best:
-            checkpoint.save_weights(network, run.directory)
+    finished, loss = checkpoint.restore_progress(network, optimizer, scaler, run.directory)
+    with closing(step):
+        # A restored epoch is validated again, because a pause may have come before it was kept.
+        for epoch in range(max(finished, 1), settings.epochs + 1):
+            if epoch > finished:
+                loss = one_epoch(epoch)
+                checkpoint.save_progress(network, optimizer, scaler, epoch, loss, run.directory)
+            if run.validate(step.with_room_for(score), epoch, train_loss=loss).is_best:
+                checkpoint.save_weights(network, run.directory)
     (run.directory / checkpoint.PROGRESS).unlink()
 
 
