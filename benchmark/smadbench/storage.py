@@ -107,19 +107,36 @@ def cache_database(path: Path, *tables: str) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def shared(lock: Path) -> Iterator[None]:
-    """Holds a lock that others may hold too. The system frees it if the process dies."""
-    from filelock import ReadWriteLock
+    """Holds a lock that others may hold too. The system frees it if the process dies.
 
-    with closing(ReadWriteLock(lock, is_singleton=False)) as held, held.read_lock():
+    Each holder has a plain file lock of its own, which NFS keeps across machines. filelock's
+    ReadWriteLock is an SQLite file, which is not for network file systems. Its SoftReadWriteLock
+    is, but outlives a killed holder, and lets a suspended one be overruled.
+    """
+    from filelock import FileLock
+
+    own = Path(f"{lock}.holders", f"holder-{uuid.uuid4().hex}")
+    with FileLock(own.with_name("entry")):
+        (held := FileLock(own)).acquire()
+    try:
         yield
+    finally:
+        held.release()
+        with suppress(OSError):  # Windows refuses while `alone` is trying it.
+            own.unlink()
 
 
 @contextmanager
 def alone(lock: Path) -> Iterator[None]:
     """Holds that lock alone, or raises filelock.Timeout at once."""
-    from filelock import ReadWriteLock
+    from filelock import FileLock
 
-    with closing(ReadWriteLock(lock, is_singleton=False)) as held, held.write_lock(blocking=False):
+    folder = Path(f"{lock}.holders")
+    with FileLock(folder / "entry", blocking=False):
+        for holder in folder.glob("holder-*"):
+            with FileLock(holder, blocking=False):
+                pass
+            holder.unlink(missing_ok=True)  # Its process was killed.
         yield
 
 

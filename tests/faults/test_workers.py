@@ -1,3 +1,4 @@
+import json
 import signal
 import time
 from contextlib import suppress
@@ -101,3 +102,27 @@ def test_a_killed_command_resumes_to_the_same_scores(
     wait_until(lambda: list(home().glob("jobs/*/model/progress.safetensors")), command)
     kill(command)
     assert (run(file, "--workers", workers).table, scores()) == undisturbed(file)
+
+
+@pytest.mark.parametrize(
+    ("worker", "words"),
+    [
+        ("import fcntl; fcntl.flock = lambda *_: None", "does not see this command's lock"),
+        ("import torch; torch.cuda.is_available = lambda: False", "PyTorch sees 0 GPUs"),
+    ],
+    ids=["its locks are its own machine's", "it lacks the GPU"],
+)
+def test_an_unfit_worker_stops_the_run(start, cli, protocol, data, wait_until, worker, words):
+    where = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    where += ("--scheduler-file", file := Path("scheduler.json"))
+    start("dask", "scheduler", "--port", 0, *where)
+    wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+    process = start(
+        "dask", "worker", "--no-nanny", "--nthreads", 1, "--preload", worker + "\n", *where
+    )
+    wait_until(lambda: "Registered to" in process.log.with_suffix(".err").read_text(), process)
+    device = "cuda" if "GPU" in words else "cpu"
+    address = json.loads(file.read_text())["address"]
+    done = cli("run", protocol(), "--data", data, "--scheduler", address, "--device", device)
+    assert (done.code, words in done.err) == (2, True), done.err
+    assert not list(home("jobs").glob("*/state.json"))

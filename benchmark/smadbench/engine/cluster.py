@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import dask.config
 import distributed
+from filelock import Timeout
 
 from smadbench.data.splits import TestSet, TrainingSet
 from smadbench.engine.job import Job
@@ -22,7 +23,7 @@ from smadbench.engine.task import Task, TaskFailed
 from smadbench.engine.workers import Workers
 from smadbench.errors import UserError
 from smadbench.progress import cores, say
-from smadbench.storage import home
+from smadbench.storage import alone, home
 
 _WAITING_THREADS = 64
 _SETTINGS: dict[str, Any] = {
@@ -109,6 +110,12 @@ def _on_worker(folder: Path, packed: bytes) -> Any:
             f"A worker cannot see {folder}. Every worker must mount SMADBENCH_HOME at that path."
         )
     os.environ["SMADBENCH_HOME"] = str(folder.parents[1])
+    with suppress(Timeout), alone(home("locks") / "home"):  # The command holds it.
+        raise UserError(
+            f"A worker does not see this command's lock in {home()}, so jobs could overwrite each "
+            "other. Put SMADBENCH_HOME on a file system whose flock holds across machines: NFS "
+            "without `nolock` or `local_lock`, or Lustre with `flock`."
+        )
     work, job, arguments = pickle.loads(packed)
     if not job.code.inputs(job.settings).items() <= job.inputs.items():
         raise UserError(
