@@ -28,7 +28,8 @@ def isolated(tmp_path, monkeypatch):
     """Every test has its own home, working folder and MLflow store."""
     monkeypatch.setenv("SMADBENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
-    monkeypatch.delenv("MLFLOW_RUN_ID", raising=False)
+    for name in ("RUN_ID", "EXPERIMENT_ID", "EXPERIMENT_NAME"):
+        monkeypatch.delenv(f"MLFLOW_{name}", raising=False)
     monkeypatch.chdir(tmp_path)
 
 

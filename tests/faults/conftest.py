@@ -11,11 +11,20 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
+from types import SimpleNamespace
+from uuid import uuid4
 
 import psutil
 import pytest
+import requests
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from smadbench.storage import home
 
@@ -166,6 +175,63 @@ def mlflow_server(start):
         return f"http://127.0.0.1:{port}"
 
     return serve
+
+
+AUTH_SETTINGS = """[mlflow]
+default_permission = READ
+database_uri = sqlite:///users.db
+admin_username = admin
+admin_password = the admin's password
+auth_cache_ttl_seconds = 600
+"""
+
+
+def write_certificate(folder):
+    """A self-signed one for 127.0.0.1, and its key."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=lab")
+    dates = (now - timedelta(days=1), now + timedelta(days=1))
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, *dates)
+        .add_extension(
+            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+        )
+        .sign(key, hashes.SHA256())
+    )
+    (folder / "certificate.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (folder / "key.pem").write_bytes(private)
+    return str(folder / "certificate.pem")
+
+
+@pytest.fixture(scope="module")
+def guarded_server(tmp_path_factory, empty_store):
+    """MLflow with authentication on and a self-signed certificate."""
+    folder, port = tmp_path_factory.mktemp("server"), free_port()
+    certificate = write_certificate(folder)
+    shutil.copy(empty_store, folder / "mlflow.db")
+    (folder / "auth.ini").write_text(AUTH_SETTINGS)
+    command = [sys.executable, "-m", "mlflow", "server", "--app-name", "basic-auth"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--uvicorn-opts", "--ssl-certfile certificate.pem --ssl-keyfile key.pem"]
+    environment = os.environ | {
+        "MLFLOW_AUTH_CONFIG_PATH": str(folder / "auth.ini"),
+        "MLFLOW_FLASK_SERVER_SECRET_KEY": uuid4().hex,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with (log := folder / "log").open("w") as out:
+        server = subprocess.Popen(command, stdout=out, stderr=out, cwd=folder, env=environment)
+
+    def as_admin(path, **body):
+        address, admin = f"https://127.0.0.1:{port}/api/{path}", ("admin", "the admin's password")
+        requests.post(address, json=body, auth=admin, verify=certificate).raise_for_status()
+
+    try:
+        until(lambda: answers(port) or server.poll() is not None)
+        assert server.poll() is None, log.read_text()
+        yield SimpleNamespace(host=f"127.0.0.1:{port}", certificate=certificate, as_admin=as_admin)
+    finally:
+        end(server)
 
 
 @pytest.fixture

@@ -74,7 +74,8 @@ def show_outcome(outcome: Outcome, as_json: bool) -> None:
         show(f"Failed: {failure}", "red", stderr=True)
     work = f"Trained {len(outcome.fitted)} jobs" if outcome.plan.specs else "Tested"
     show(f"{work} in {outcome.seconds:.0f} s.", stderr=as_json)
-    show(f"Browse the experiment '{outcome.plan.name}': {outcome.ui_command}", "bold", as_json)
+    if outcome.experiment:
+        show(f"Browse the experiment '{outcome.experiment}': {outcome.ui_command}", "bold", as_json)
     if outcome.plan.is_demo:
         show(DEMO_NOTICE, "bold yellow", as_json)
     if outcome.undelivered:

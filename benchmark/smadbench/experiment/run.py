@@ -34,6 +34,8 @@ class Outcome:
     undelivered: int
     """Records that wait on disk, because the tracking server was away."""
     ui_command: str
+    experiment: str
+    """Its name in MLflow, or empty if the tracking server never answered."""
     seconds: float
 
     @property
@@ -50,6 +52,7 @@ class Outcome:
             "failures": self.failures,
             "jobs_trained": len(self.fitted),
             "summary_run_id": self.summary_run_id,
+            "experiment": self.experiment,
             "undelivered": self.undelivered,
             "seconds": self.seconds,
         }
@@ -114,5 +117,10 @@ def finished(
 ) -> Outcome:
     """Logs the summary."""
     summary_run_id = publisher.finish(results, audit)
-    delivery = (summary_run_id, publisher.undelivered, publisher.tracker.ui_command())
+    delivery = (
+        summary_run_id,
+        publisher.undelivered,
+        publisher.tracker.ui_command(),
+        publisher.experiment,
+    )
     return Outcome(plan, audit, results, [], set(), *delivery, time.perf_counter() - started)

@@ -22,7 +22,7 @@ from smadbench.leaderboard.attempts import (
 from smadbench.leaderboard.summary import Summary, summary_of
 from smadbench.progress import bar
 from smadbench.protocol.published import published_figures
-from smadbench.tracking.outage import ServerUnavailable
+from smadbench.tracking.outage import ServerFault
 from smadbench.tracking.records import LoggedRun
 from smadbench.tracking.tracker import Tracker
 
@@ -106,7 +106,7 @@ def build_leaderboard(protocol: str | Path | None = None) -> Leaderboard:
                 if not run.finished:
                     raise UserError("its logging has not finished")
                 summaries[run] = summary_of(tracker, run.id)
-            except ServerUnavailable:
+            except ServerFault:
                 raise
             except UserError as error:
                 result.left_off.append(LeftOff(run.id, run.name, str(error)))
@@ -126,8 +126,10 @@ def build_leaderboard(protocol: str | Path | None = None) -> Leaderboard:
 
 
 def is_of_protocol(run: LoggedRun, protocol: str | Path) -> bool:
+    """In whichever experiment. An experiment's own name stands for all that it holds."""
     name = Path(protocol).name.lower().removesuffix(".yaml").removesuffix(".yml")
-    return run.experiment.lower() in (name, f"{name}-demo")
+    names = (name, f"{name}-demo", str(protocol).lower())
+    return run.protocol.lower() in names or run.experiment.lower() in names
 
 
 def _of_protocol(runs: list[LoggedRun], protocol: str | Path | None) -> list[LoggedRun]:
@@ -141,7 +143,7 @@ def _of_protocol(runs: list[LoggedRun], protocol: str | Path | None) -> list[Log
         return chosen
     name = Path(protocol).stem
     raise UserError(
-        f"MLflow holds no results of '{name}'. {nearest(name, {r.experiment for r in runs})}"
+        f"MLflow holds no results of '{name}'. {nearest(name, {r.protocol for r in runs})}"
     )
 
 

@@ -77,7 +77,7 @@ def log_submitted(tracker: Tracker, result: Result) -> str:
             write_artifacts=lambda folder: write_result(result, folder / FILE),
         )
 
-    tracker.use_experiment(facts.protocol)
+    tracker.use_protocol(facts.protocol)
     return tracker.log_once(_content(result), describe)
 
 

@@ -12,9 +12,11 @@ from smadbench.evaluation.metrics import HEADLINE
 from smadbench.leaderboard.board import KINDS, REPORTED, Board, Leaderboard, Row
 from smadbench.leaderboard.cells import text_tables, trained_on, warnings
 from smadbench.markup import LATEX_NEEDS, markdown_text
+from smadbench.progress import say
 from smadbench.storage import fingerprint, whole_file
 from smadbench.tables import write_rows
 from smadbench.tracking.descriptions import described
+from smadbench.tracking.outage import PermissionRefused
 from smadbench.tracking.records import RunRecord
 from smadbench.tracking.tracker import Tracker
 
@@ -57,7 +59,10 @@ def writer_for(path: Path) -> Callable[[Leaderboard, Path], object]:
 
 
 def log_leaderboard(leaderboard: Leaderboard) -> None:
-    """Logs each ranking, unless it is there already, in each experiment that it draws on."""
+    """Logs each ranking, unless it is there already, in each experiment that it draws on.
+
+    On a shared server, those that this user may only read are passed over.
+    """
     tracker, withdrawn = Tracker(), {row.run_ids[0] for row in leaderboard.withdrawn}
 
     def log() -> None:
@@ -66,7 +71,11 @@ def log_leaderboard(leaderboard: Leaderboard) -> None:
             own = Leaderboard(
                 boards, [run for run in leaderboard.left_off if run.run_id in withdrawn]
             )
-            tracker.use_experiment(name)
+            try:
+                tracker.use_experiment(name)
+            except PermissionRefused:
+                say(f"The ranking is not logged in '{name}', which you may only read.")
+                continue
             run_id = tracker.log_once(_key(own), partial(_record, own))
             tracker.add_links({"Leaderboard": tracker.link(run_id, "leaderboard.md")})
 

@@ -24,7 +24,7 @@ def rows_called(text: str, rows: Sequence[Row]) -> list[Row]:
     def names(row: Row) -> list[str]:
         train, step = row.facts.train, row.facts.step_name
         own = [f"{row.name} {end}" for end in ("", train, step, f"{train} {step}")]
-        return [*own, *(run.name for run in row.runs)]
+        return [*own, *(name for run in row.runs for name in (run.name, run.short_name))]
 
     for found in (
         [row for row in rows if _plain(row.label) == asked],
@@ -58,7 +58,7 @@ def find_run(text: str) -> str:
         return asked
     rows = every_row(build_leaderboard())
     named = {run for row in rows_called(text, rows) for run in row.runs}
-    exact = [run for run in named if _plain(run.name) == asked]
+    exact = [run for run in named if asked in (_plain(run.name), _plain(run.short_name))]
     by_id = [run for run in Tracker().runs(list(KINDS)) if _has_id(run, asked)]
     if not (runs := by_id if not named or named.intersection(by_id) else exact):
         row = one_row(text, rows)

@@ -16,7 +16,7 @@ from smadbench.evaluation.report import Report, by_tool, evaluate
 from smadbench.evaluation.result import Facts, Result
 from smadbench.evaluation.result_file import FILE, read_result
 from smadbench.storage import remembered
-from smadbench.tracking.outage import ServerUnavailable
+from smadbench.tracking.outage import ServerFault
 from smadbench.tracking.tracker import Tracker
 
 
@@ -81,7 +81,7 @@ def fetch_result(tracker: Tracker, run_id: str, ordered_like: str = "") -> Resul
         # These reasons go into reports, so they must not name this machine's folders.
         try:
             copy = tracker.download(run_id, FILE, Path(folder))
-        except ServerUnavailable:
+        except ServerFault:
             raise
         except UserError:
             raise UserError(f"its {FILE} cannot be fetched") from None

@@ -126,8 +126,8 @@ class PotentialReport:
 
 def logged(report: PotentialReport) -> PotentialReport:
     """With its run. The same figures are logged once."""
-    tracker, experiment = Tracker(), EXPERIMENT + ("-demo" if report.is_demo else "")
-    tracker.use_experiment(experiment)
+    tracker = Tracker()
+    tracker.use_protocol(EXPERIMENT + ("-demo" if report.is_demo else ""))
     run_id = tracker.log_once(fingerprint(report.as_json()), lambda: _record(report))
     return replace(report, run_id=run_id, ui_command=tracker.ui_command(run_id))
 

@@ -1,7 +1,8 @@
 """Delivers finished work to MLflow, once each.
 
 The work itself is in the jobs' folders. While the server is away its records wait, and those
-still waiting at the end are delivered by the next run of the same command.
+still waiting at the end are delivered by the next run of the same command. A fault that waiting
+would not mend stops the command.
 """
 
 import threading
@@ -20,6 +21,7 @@ from smadbench.markup import markdown_text
 from smadbench.progress import say
 from smadbench.storage import fingerprint
 from smadbench.tracking.contents import Contents, run_key
+from smadbench.tracking.launcher import Launcher
 from smadbench.tracking.outage import ServerUnavailable
 from smadbench.tracking.records import RunRecord
 from smadbench.tracking.tracker import Tracker
@@ -30,20 +32,26 @@ _RETRY_SECONDS = 60
 class Publisher:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._contents, self.tracker = plan, Contents(plan), Tracker()
+        self._launcher = Launcher(self.tracker.store)
         self._waiting: deque[Callable[[], None]] = deque()
         self._lock = threading.Lock()
         self._retry_at = 0.0
         description = markdown_text(DEMO_NOTICE if plan.is_demo else plan.protocol.description)
 
         def open_experiment() -> None:
-            self.tracker.use_experiment(plan.name, description)
-            self.tracker.adopt_launcher(f"launch {plan.name}")
+            self.tracker.use_protocol(plan.name, description)
+            self._launcher.adopt(f"launch {plan.name}")
 
         self._send(open_experiment)
 
     @property
     def undelivered(self) -> int:
         return len(self._waiting)
+
+    @property
+    def experiment(self) -> str:
+        """Its name, which is empty until the server has answered."""
+        return self.tracker.experiment.name if self.tracker.experiment else ""
 
     def search(self, task: Search) -> None:
         study, contents, log_once = task.study, self._contents, self.tracker.log_once
@@ -88,7 +96,7 @@ class Publisher:
                 files = {"Table": "table.md", "DET plot": "det.png"}
                 tracker.add_links({name: tracker.link(run_id, f) for name, f in files.items()})
                 name = markdown_text(self._plan.name)
-                tracker.note_launcher(f"The results are in [{name}]({tracker.link(run_id)}).")
+                self._launcher.note(f"The results are in [{name}]({tracker.link(run_id)}).")
 
         self._retry_at = 0
         self._send(log)
@@ -101,7 +109,7 @@ class Publisher:
                 try:
                     self._waiting[0]()
                 except ServerUnavailable as error:
-                    say(f"{error} Results wait on disk until it does.", "yellow")
+                    say(f"{error} Results wait on disk until it is back.", "yellow")
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
                 else:
                     self._waiting.popleft()

@@ -39,6 +39,7 @@ class RunRecord:
 class LoggedRun:
     id: str
     experiment: str
+    protocol: str
     name: str
     kind: str
     finished: bool
@@ -48,6 +49,11 @@ class LoggedRun:
     renamed: str = ""
     withdrawn: str | None = None
     """The reason, if it has been."""
+
+    @property
+    def short_name(self) -> str:
+        """Without the protocol, which ends its name in an experiment that a user has named."""
+        return self.name.removesuffix(f" ({self.protocol})")
 
 
 @dataclass(frozen=True)
