@@ -66,7 +66,7 @@ def test_known_layouts(tmp_path, touch_images, name):
     assert dataset.layout == name
     assert rows(dataset) == {path: row for path, row in files.items() if row}
     ignored = {path for paths in dataset.ignored.values() for path in paths}
-    assert ignored == {path for path, row in files.items() if not row}
+    assert ignored | {*dataset.probes["path"]} == {path for path, row in files.items() if not row}
 
 
 def test_smdds_evaluation_half_is_its_test_split(tmp_path, touch_images):

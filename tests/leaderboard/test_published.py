@@ -158,10 +158,11 @@ def test_a_scorer_that_depends_on_its_batch_is_not_submitted(
 
 
 @pytest.mark.parametrize("template", TEMPLATES[1:])
-def test_each_template_reaches_a_board(protocol, data, cli, template):
+def test_each_template_reaches_a_board(protocol, data_with_probes, cli, template):
+    file = protocol(probes=int(template == "differential"))
     advice = cli("detector", "new", "novel", "--template", template).out.splitlines()[-1]
-    advice = advice.replace("PROTOCOL", protocol().name).replace("python", sys.executable)
-    assert cli(*shlex.split(advice)[1:], "--data", data).code == 0
+    advice = advice.replace("PROTOCOL", file.name).replace("python", sys.executable)
+    assert cli(*shlex.split(advice)[1:], "--data", data_with_probes).code == 0
     assert build_leaderboard().boards[0].rows[0].metrics["d_eer"] < 50
 
 
