@@ -7,12 +7,18 @@ test: [canada]
 synthetic:
   source: faker
   steps: [0%, 50%, only]
-conditions: [jpeg_15kb, simulated_print_scan_300, simulated_print_scan_600, sharpened_morphs]
+conditions:
+  - jpeg_15kb
+  - simulated_print_scan_300
+  - simulated_print_scan_600
+  - sharpened_morphs
+  - low_resolution
 tuning:
-  rungs: [2]
+  rungs: [2, 6]
 detectors:
   efficientnet_b2: &network
-    epochs: 4
+    epochs: 60
+    patience: 5
     batch_size: 32
     search: {lr: [1e-3, 1e-4, 1e-5]}
   mobilenetv3_large: *network

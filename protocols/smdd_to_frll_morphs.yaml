@@ -6,4 +6,6 @@ detectors:
     epochs: 30
     search: {lr: [1e-3, 1e-4, 1e-5]}
   mobilenetv3_large: *network
+  madation:
+  selfblend:
   sharpness:

@@ -171,6 +171,7 @@ class Validation:
     loss: float
     is_best: bool
     """Whether the protocol's selection rule prefers this step to every earlier one."""
+    steps_since_best: int = 0
 
 
 class Run(Protocol):

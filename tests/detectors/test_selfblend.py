@@ -8,12 +8,18 @@ from safetensors.torch import load_file, save_file
 
 from smadbench.api import Crops, View
 from smadbench.detectors.selfblend import SelfBlend, face_probes
+from smadbench.detectors.selfblend.probes import Taps
 from smadbench.detectors.selfblend.pseudo_morphs import Window, pseudo_morph, view
+from smadbench.detectors.selfblend.readings import BACKBONES, Reading
 from smadbench.detectors.selfblend.training_views import TrainingViews
 from smadbench.engine.dry_run import DryRun, generated_images
 from smadbench.evaluation.metrics import compute_metrics
+from smadbench.experiment.predict import predict_images
+from smadbench.experiment.run import run_protocol
+from smadbench.frozen_features import sharing_features
 from smadbench.imaging.degradations import DEGRADATIONS
 from smadbench.imaging.warp import template
+from smadbench.storage import home
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SMALL = {"pretrained": False, "backbones": "convnext_atto", "passes": 2}
@@ -22,6 +28,15 @@ SMALL = {"pretrained": False, "backbones": "convnext_atto", "passes": 2}
 @pytest.fixture(scope="module")
 def images():
     return generated_images(12, View(96, 0.9))
+
+
+@pytest.fixture
+def tiny_transformer(monkeypatch):
+    reading = Reading(
+        model="test_vit", layers=("blocks.0.mlp.act",), statistics=("deviation",), patch=16
+    )
+    monkeypatch.setitem(BACKBONES, "tiny", reading)
+    return {"use": "selfblend", **SMALL, "backbones": "tiny", "image_size": 64, "degrade": False}
 
 
 @pytest.fixture
@@ -63,7 +78,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_model(fit, images, monkeypatch, 
         detector.fit(images, run)
     detector.fit(images, run)
     assert (made.count(15), made.count(16)) == (1, 2)
-    assert {file.name for file in run.directory.iterdir()} == {"weights.safetensors", "window.json"}
+    assert not (run.directory / "progress.safetensors").exists()
     one, other = (load_file(f / "weights.safetensors") for f in (straight, run.directory))
     assert all(torch.equal(one[name], other[name]) for name in one)
 
@@ -77,10 +92,58 @@ def test_any_alignment_and_blank_crops_give_finite_scores(fit, size, scale):
     assert np.isfinite(detector.load(folder, "cpu")(crops)).all()
 
 
+def test_the_default_reads_dinov2s_hidden_units_patch_by_patch():
+    (reading,) = SelfBlend(image_size=70).readings()
+    network = timm.create_model(reading.model, img_size=(70, 56)).eval()
+    seen, batch = [], torch.rand(1, 3, 70, 56)
+    hook = network.blocks[9].mlp.act.register_forward_hook(lambda *call: seen.append(call[2]))
+    network(batch)
+    hook.remove()
+    maps = Taps(network, reading).maps(batch)
+    assert [layer.shape for layer in maps] == [(1, 1536, 5, 4)] * 4
+    assert torch.allclose(maps[-1][0, :, 2, 3], seen[0][0, 1 + 2 * 4 + 3], atol=1e-4)
+
+
+def test_a_model_is_read_as_its_files_say(fit, images, tiny_transformer):
+    detector, folder = fit("one", backbones="tiny", image_size=64, passes=1)
+    scores = detector.load(folder, "cpu")(images.crops[:4])
+    assert len(set(scores)) == 4
+    assert np.array_equal(SelfBlend().load(folder, "cpu")(images.crops[:4]), scores)
+
+
+def test_seeds_and_steps_share_test_features_and_predict_keeps_none(
+    protocol, data, store, tiny_transformer, monkeypatch, tmp_path
+):
+    # Random weights would differ between seeds, as pretrained ones do not.
+    save_file(timm.create_model("test_vit").state_dict(), weights := tmp_path / "w.safetensors")
+    file = protocol(
+        seeds=[0, 1],
+        synthetic={"source": "gamma", "steps": ["0%", "50%"]},
+        detectors={"own": tiny_transformer | {"weights": str(weights), "passes": 1}},
+    )
+    results = run_protocol(file, data=data).results
+    assert len({result.table.scores[""].tobytes() for result in results}) == 4
+    assert len(list(home("cache", "features").rglob("*.npz"))) == len(results[0].table.is_morph)
+    predict_images(results[0].run_id, [data / "alpha/bonafide"])
+    assert len(list(home("cache", "features").rglob("*.npz"))) == len(results[0].table.is_morph)
+
+
+def test_models_on_other_weights_share_no_features(fit, images, tiny_transformer, tmp_path):
+    for name in "ab":
+        save_file(
+            timm.create_model("test_vit").state_dict(), weights := tmp_path / f"{name}.safetensors"
+        )
+        detector, folder = fit(name, backbones="tiny", image_size=64, passes=1, weights=weights)
+        scorer = detector.load(folder, "cpu")
+        with sharing_features("one key"):
+            shared = scorer(images.crops[:3])
+        assert np.array_equal(shared, scorer(images.crops[:3]))
+
+
 def test_weights_come_from_a_folder(tmp_path):
     source = timm.create_model("convnext_atto")
     save_file(source.state_dict(), tmp_path / "convnext_atto.d2_in1k.safetensors")
-    (taps,) = SelfBlend(backbones="convnext_atto", weights=tmp_path)._networks(starting=True)
+    taps = face_probes.network_for(BACKBONES["convnext_atto"], True, tmp_path)
     assert torch.equal(taps.state_dict()["network.stem.0.weight"], source.stem[0].weight)
 
 

@@ -76,6 +76,15 @@ def test_a_fusion_of_format_1_gives_its_scores():
     assert scores == pytest.approx([-6.14279, 0.81776, 7.73106], abs=1e-4)
 
 
+def test_a_selfblend_of_format_1_gives_its_scores(tmp_path):
+    """Its starting weights repeat a short pattern, so that they compress."""
+    folder = shutil.copytree(FIRST.with_name("1-selfblend"), tmp_path / "model")
+    packed = folder / "files/weights.safetensors.gz"
+    packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    scores = read_model(folder, None).scorer()(CROPS)
+    assert scores == pytest.approx([-4.84062, -4.50671, -4.70724], abs=1e-3)
+
+
 def test_a_result_of_format_1_shares_a_board_with_new_runs(store):
     import_results([DEMO])
     run_protocol(DEMO / "study.yaml", detectors=["lbp_svm"])

@@ -11,6 +11,7 @@ from smadbench.training.backbone import Classifier, timm_model
 
 PAPER = {"image_size": 224, "batch_size": 64, "optimizer": "adam", "lr": 1e-4, "momentum": 0.9}
 PAPER |= {"betas": (0.99, 0.999), "weight_decay": 0, "flip": True, "rotation": 10, "jitter": 0.1}
+PAPER |= {"patience": None}
 
 
 class Images:

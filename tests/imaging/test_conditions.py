@@ -18,17 +18,29 @@ def crop(image, points):
     return cut(image, similarity(points, template(160, 0.9)), 160)
 
 
+def enlarged(times):
+    return FACE.image.repeat(times, 0).repeat(times, 1), (FACE.points[:5] + 0.5) * times - 0.5
+
+
 def test_protocols_can_name_every_condition():
     assert set(model.CONDITIONS) == set(CONDITIONS)
 
 
 @pytest.mark.parametrize("name", CONDITIONS)
 def test_a_condition_changes_the_texture_and_keeps_the_face_in_place(name):
-    clean = crop(FACE.image, FACE.points[:5])
-    changed = crop(*CONDITIONS[name].apply(FACE.image, FACE.points[:5], np.random.default_rng(0)))
+    face = enlarged(2) if name == "low_resolution" else (FACE.image, FACE.points[:5])
+    clean = crop(*face)
+    changed = crop(*CONDITIONS[name].apply(*face, np.random.default_rng(0)))
     assert np.corrcoef(clean.mean(axis=2).ravel(), changed.mean(axis=2).ravel())[0, 1] > 0.98
     gain = log_sharpness(changed) - log_sharpness(clean)
     assert gain > 0.1 if name == "sharpened_morphs" else gain < -0.1
+
+
+def test_low_resolution_leaves_60_px_between_the_eyes_and_never_enlarges():
+    reduce, random = CONDITIONS["low_resolution"].apply, np.random.default_rng(0)
+    _, points = reduce(*enlarged(4), random)
+    assert np.linalg.norm(points[0] - points[1]) == pytest.approx(60, abs=0.2)
+    assert np.array_equal(reduce(*enlarged(1), random)[0], FACE.image)
 
 
 def test_the_chips_jpeg_just_fits():

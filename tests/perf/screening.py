@@ -10,7 +10,7 @@ from timing import command, faces
 
 from smadbench.data.registry import open_dataset
 from smadbench.evaluation.calibration import calibration_of
-from smadbench.experiment.predict import predict_images
+from smadbench.experiment.tested_images import logged_scores
 
 HALVES, BPCER = 5000, 10
 
@@ -42,13 +42,20 @@ def halves(images, name):
 if __name__ == "__main__":
     command("data", "fetch", "frll", "faker", "--from", faces())
     output = command(
-        "run", "synthetic_to_frll", "--detector", "selfblend", "--set", "conditions=[]", "--json"
+        "run",
+        "synthetic_to_frll",
+        "--detector",
+        "selfblend",
+        "--set",
+        "conditions=[]",
+        "--set",
+        "seeds=0",
+        "--json",
     )[2]
     result = json.loads(output)["results"][0]
     print("At the validation threshold:", result["at_validation_threshold"]["d_eer"])
-    london = open_dataset("frll")
-    rows = predict_images(result["run_id"], [london.root / path for path in london.images["path"]])
-    images = london.images.assign(score=[row.score for row in rows])
+    scores = logged_scores(result["run_id"])[["path", "score"]]
+    images = open_dataset("frll").images.merge(scores, on="path", validate="one_to_one")
     alarms = halves(images[images["expression"] == "neutral"], "One photograph each")
     law = betabinom(51, 5, 47)
     gap = max(abs((alarms <= count).mean() - law.cdf(count)) for count in range(52))

@@ -33,6 +33,15 @@ def test_it_learns_and_saves_the_best_epoch(job, device, optimizer, lr):
     assert [file.name for file in (made.folder / "model").iterdir()] == ["weights.safetensors"]
 
 
+@pytest.mark.parametrize("pause", [None, 2])
+def test_it_stops_when_validation_has_not_improved_for_patience_epochs(job, pause):
+    made, images = job(lr=1e-2, epochs=40, patience=2)
+    fit(made, images, "cpu", "", pause)
+    state = fit(made, images, "cpu", "", None)
+    waits = [e.step - state.best_epoch("d_eer", e.step).step for e in state.history]
+    assert (state.status, waits[-1], waits.count(2)) == ("finished", 2, 1)
+
+
 def test_degradations_reach_the_network(job):
     losses = []
     for degrade in (False, "JPEG, blur", True):

@@ -13,7 +13,7 @@ from smadbench.protocol.model import as_list
 IMITATES: Mapping[str, tuple[str, ...]] = {
     "tone": (),
     "blur": (),
-    "resample": (),
+    "resample": ("low_resolution",),
     "sharpen": ("sharpened_morphs",),
     "print_scan": ("simulated_print_scan_300", "simulated_print_scan_600"),
     "noise": (),

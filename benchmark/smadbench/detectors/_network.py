@@ -1,7 +1,7 @@
 """What every detector that trains a neural network shares."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
     from smadbench.training.backbone import Classifier
+    from smadbench.training.settings import Schedule
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 AnyCase = BeforeValidator(lambda value: str(value).lower())
+OptimizerName = Annotated[Literal["adam", "adamw", "sgd"], AnyCase]
 
 
 class NetworkDetector(Degrading):
@@ -29,8 +31,9 @@ class NetworkDetector(Degrading):
     weights: Path | None = None
     image_size: Annotated[int, Field(ge=32, le=1024)] = 224
     epochs: Annotated[int, Field(ge=1)] = 100
+    patience: Annotated[int, Field(ge=1)] | None = None
     batch_size: Annotated[int, Field(ge=2)] = 64
-    optimizer: Annotated[Literal["adam", "sgd"], AnyCase] = "adam"
+    optimizer: OptimizerName = "adam"
     lr: Annotated[float, Field(gt=0)] = 1e-4
     betas: tuple[Fraction, Fraction] = (0.99, 0.999)
     momentum: Fraction = 0.9
@@ -52,6 +55,14 @@ class NetworkDetector(Degrading):
         """A network of the shape saved in `directory`. Its weights will be overwritten."""
         return self.rgb_network(starting=False)
 
+    def alteration(self) -> Callable[[Pixels, int], Pixels] | None:
+        """What happens to each batch of training crops, given a seed, before it is augmented."""
+        return self._degraded if self.degrade else None
+
+    def schedule(self, network: Module) -> Schedule | None:
+        """For a method that does not train all of its network at `lr` throughout."""
+        return None
+
     def fit(self, train: LabelledImages, run: Run) -> None:
         import torch
 
@@ -59,7 +70,7 @@ class NetworkDetector(Degrading):
 
         torch.manual_seed(run.seed)
         network = self.untrained(train, run)
-        loop.train(network, train, self, run, self._degraded if self.degrade else None)
+        loop.train(network, train, self, run, self.alteration(), self.schedule(network))
 
     def load(self, directory: Path, device: str) -> Scorer:
         from smadbench.training import loop

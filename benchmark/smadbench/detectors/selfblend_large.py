@@ -6,7 +6,7 @@ from smadbench.detectors.selfblend import Backbones, SelfBlend
 
 
 class SelfBlendLarge(SelfBlend):
-    """`selfblend` on three networks and four times the images, for a GPU."""
+    """`selfblend` with CLIP beside DINOv2, on five times the images, for a GPU."""
 
-    backbones: Backbones = ("mobilenetv3_large", "efficientnet_b0", "convnext_atto")
-    passes: Annotated[int, Field(ge=1)] = 16
+    backbones: Backbones = ("dinov2_small", "clip_base")
+    passes: Annotated[int, Field(ge=1)] = 15

@@ -227,7 +227,8 @@ class _Fitting:
             raise _Paused
         self._warm = self._warm or earlier is None
         self._epoch_began = time.perf_counter()
-        return Validation(epoch.metrics, epoch.loss, state.best_epoch(self._job.select) is epoch)
+        best = state.best_epoch(self._job.select) or epoch
+        return Validation(epoch.metrics, epoch.loss, best is epoch, step - best.step)
 
     def _attach(self, name: str, item: Figure | float) -> None:
         if isinstance(item, SupportsFloat):

@@ -18,7 +18,7 @@ from PIL import Image
 from smadbench.api import Pixels
 from smadbench.imaging.files import jpeg_bytes
 from smadbench.imaging.print_scan import halftone, print_and_scan
-from smadbench.imaging.warp import Points, cut, moved, similarity, template
+from smadbench.imaging.warp import Points, cut, moved, shrink, similarity, template
 
 METHOD = 1
 """Raise this with any change to a condition, so that results under it are not compared."""
@@ -27,6 +27,7 @@ CHIP_BYTES = 15_000
 _PHOTO_INCHES = (35 / 25.4, 45 / 25.4)
 _SCREEN_LINES_PER_INCH = 175
 _SCREEN_DEGREES = (15, 75, 0)
+_UPLOAD_EYE_DISTANCE = 60
 
 Changed = tuple[Pixels, Points]
 
@@ -77,9 +78,17 @@ def _sharpened(image: Pixels, points: Points, random: Generator) -> Changed:
     return cast(Pixels, cv2.addWeighted(image, 1.6, soft, -0.6, 0)), points
 
 
+def _low_resolution(image: Pixels, points: Points, random: Generator) -> Changed:
+    """As in a small web upload. A face that is smaller still is left alone."""
+    distance = max(float(np.linalg.norm(points[0] - points[1])), _UPLOAD_EYE_DISTANCE)
+    small, matrix = shrink(image, _UPLOAD_EYE_DISTANCE / distance)
+    return small, moved(points, matrix)
+
+
 CONDITIONS = {
     "jpeg_15kb": Condition(_on_a_chip),
     "simulated_print_scan_300": Condition(partial(_print_scan, 300)),
     "simulated_print_scan_600": Condition(partial(_print_scan, 600)),
     "sharpened_morphs": Condition(_sharpened, morphs_only=True),
+    "low_resolution": Condition(_low_resolution),
 }

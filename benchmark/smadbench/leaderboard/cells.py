@@ -91,8 +91,10 @@ def reported_table(board: Board) -> TextTable:
         "detector": "Detector",
         "train": "Trained on",
         "step": "Step",
+        "tool": "Tool",
         **LABELS,
         "source": "Source",
+        "remark": "Remark",
     }
     columns = {
         heading: [paper.get(key, "") for paper in board.reported]

@@ -129,7 +129,10 @@ def _flat(board: Board) -> list[dict[str, Any]]:
         rows.append(flat | {k: v for k, v in whole.items() if not isinstance(v, dict | list)})
     for paper in board.reported:
         figures = {key: float(paper[key]) for key in HEADLINE if paper.get(key)}
+        if tool := paper.get("tool"):  # One tool's D-EER is not that of the whole set.
+            figures = {f"tools/{tool}": figures["d_eer"]}
         names = {"name": paper["detector"], "trained_on": paper["train"], "step": paper["step"]}
+        names["caveats"] = paper.get("remark", "")
         rows.append({"test": board.test, "source": REPORTED, **names, **figures})
     return rows
 

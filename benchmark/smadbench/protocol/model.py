@@ -70,6 +70,7 @@ CONDITIONS = (
     "simulated_print_scan_300",
     "simulated_print_scan_600",
     "sharpened_morphs",
+    "low_resolution",
 )
 
 

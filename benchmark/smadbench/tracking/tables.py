@@ -43,7 +43,8 @@ def result_tables(plan: DataPlan, results: Sequence[Result]) -> list[TextTable]:
     for key in SHOWN:
         columns[LABELS[key]] = [report.text(key) for report in reports]
     papers = published_figures(plan.name) if plan.loaded.is_shipped else []
-    published = {(p["detector"], p["train"], p["test"], p["step"]): p["d_eer"] for p in papers}
+    pooled = [paper for paper in papers if not paper.get("tool")]
+    published = {(p["detector"], p["train"], p["test"], p["step"]): p["d_eer"] for p in pooled}
     reported = [published.get((row.name, row.train, row.test, row.step), "") for row in facts]
     if any(reported):
         columns["Reported D-EER"] = reported
@@ -52,6 +53,8 @@ def result_tables(plan: DataPlan, results: Sequence[Result]) -> list[TextTable]:
     if plan.protocol.probes:
         by_gate = {side: [_at_gate(seeds, side) for seeds in rows] for side in AT_GATE}
         tables.append(TextTable("D-EER by who is at the gate", by_condition | by_gate, []))
+    if by_tool := [paper for paper in papers if paper.get("tool")]:
+        tables.append(_beside_reported(by_tool, rows))
     if conditions := plan.tests[0].conditions:
         for name in ("", *conditions):
             by_condition[name.replace("_", " ") or "clean"] = [
@@ -69,6 +72,25 @@ def _at_gate(seeds: Sequence[Result], side: str) -> str:
         is_there = side in seeds[0].table.column("at_gate")
         return over_seeds(seeds).text("d_eer") if is_there else "-"
     return mean_report([groups[side] for groups in by_seed], by_seed[0][side]).text("d_eer")
+
+
+def _beside_reported(papers: list[dict[str, str]], rows: Sequence[Sequence[Result]]) -> TextTable:
+    """For papers that give each tool's D-EER, and none for the whole set."""
+    measured = {}
+    for seeds in rows:
+        facts, tools = seeds[0].facts, (r.report.groups.get("tool", {}) for r in seeds)
+        rates = means({tool: one.metrics["d_eer"] for tool, one in own.items()} for own in tools)
+        for tool, rate in rates.items():
+            measured[facts.name, facts.train, facts.test, tool] = f"{rate:.2f}"
+    cells = [(p["detector"], p["train"], p["test"], p["tool"]) for p in papers]
+    columns = {
+        "Detector": [p["detector"] for p in papers],
+        "Tool": [p["tool"] for p in papers],
+        "D-EER": [measured.get(cell, "-") for cell in cells],
+        "Reported D-EER": [p["d_eer"] for p in papers],
+    }
+    notes = dict.fromkeys(f"{p['detector']}: {p['remark']}." for p in papers if p["remark"])
+    return TextTable("Each tool's D-EER, beside the reported one", columns, [*notes])
 
 
 def _notes(plan: DataPlan, results: Sequence[Result]) -> list[str]:

@@ -13,6 +13,13 @@ from torch import Tensor, nn
 from smadbench.errors import UserError, nearest
 from smadbench.training.weights import load_backbone
 
+Size = int | tuple[int, int]
+
+# Safetensors files that timm does not look for by itself.
+_HUB_FILES: dict[str | None, str] = {
+    "timm/vit_base_patch16_clip_224.openai": "open_clip_model.safetensors"
+}
+
 
 class Classifier(nn.Module):
     """Normalises its input for a backbone, and returns one logit per image."""
@@ -45,17 +52,26 @@ def timm_weights_name(model: str, pretrained: bool) -> str:
     return f"{architecture}.{getattr(timm.get_pretrained_cfg(model), 'tag', '')}"
 
 
-def timm_model(model: str, image_size: int, pretrained: bool, file: Path | None = None) -> Any:
-    """A timm model with one output, from a file's weights, the hub's, or random ones."""
+def timm_model(
+    model: str,
+    image_size: Size,
+    pretrained: bool,
+    file: Path | None = None,
+    keep_head: bool = False,
+) -> Any:
+    """A timm model from a file's weights, the hub's, or random ones.
+
+    It has one output, unless it keeps its own head, which in CLIP gives the embedding.
+    """
     seed = torch.initial_seed()
     if pretrained and not file:
-        backbone: Any = deepcopy(_downloaded(model, image_size))
+        backbone: Any = deepcopy(_downloaded(model, image_size, keep_head))
     else:
-        backbone = _create(model, image_size, pretrained=False)
+        backbone = _create(model, image_size, keep_head, pretrained=False)
     if file:
-        names = backbone.pretrained_cfg["classifier"]
+        names = [] if keep_head else backbone.pretrained_cfg["classifier"]
         load_backbone(backbone, file, [names] if isinstance(names, str) else names)
-    heads = backbone.get_classifier()
+    heads = () if keep_head else backbone.get_classifier()
     torch.manual_seed(seed)  # The head must not depend on whether the download was cached.
     for head in heads if isinstance(heads, tuple) else [heads]:
         start_near_zero(head)
@@ -69,9 +85,9 @@ def start_near_zero(head: nn.Module) -> None:
 
 
 @lru_cache(maxsize=1)
-def _downloaded(model: str, image_size: int) -> nn.Module:
+def _downloaded(model: str, image_size: Size, keep_head: bool) -> nn.Module:
     try:
-        return _create(model, image_size, pretrained=True)
+        return _create(model, image_size, keep_head, pretrained=True)
     except Exception as error:  # The hub, the disk and the file's content each raise their own.
         raise UserError(
             f"Could not load the weights of {model} from huggingface.co: {str(error)[:300]}\n"
@@ -80,7 +96,9 @@ def _downloaded(model: str, image_size: int) -> nn.Module:
         ) from error
 
 
-def _create(model: str, image_size: int, pretrained: bool) -> nn.Module:
+def _create(model: str, image_size: Size, keep_head: bool, pretrained: bool) -> nn.Module:
     config = timm.get_pretrained_cfg(model)
     options: dict[str, Any] = {"img_size": image_size} if config and config.fixed_input_size else {}
-    return timm.create_model(model, pretrained, num_classes=1, **options)
+    if config and (name := _HUB_FILES.get(config.hf_hub_id)):
+        options["pretrained_cfg_overlay"] = {"hf_hub_filename": name}
+    return timm.create_model(model, pretrained, num_classes=None if keep_head else 1, **options)

@@ -44,7 +44,7 @@ def restore_progress(
         return 0, 0.0
     tensors = load_file(directory / PROGRESS)
     network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
-    parameters = optimizer.param_groups[0]["params"]
+    parameters = [one for group in optimizer.param_groups for one in group["params"]]
     state: dict[int, dict[str, Tensor]] = {}
     for key, value in tensors.items():
         if key.startswith("optimizer/"):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torch.optim import SGD, Adam, Optimizer
+from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from smadbench.training import checkpoint
 from smadbench.training.augment import Augmentation
@@ -20,7 +20,7 @@ from smadbench.training.device import reduced_precision, sent, tune
 from smadbench.training.folding import fold
 from smadbench.training.graphs import GraphedStep
 from smadbench.training.pixels import as_input, resized, training_batches
-from smadbench.training.settings import Settings
+from smadbench.training.settings import Schedule, Settings
 
 if TYPE_CHECKING:
     from smadbench.api import LabelledImages, Pixels, Run, Scorer
@@ -34,6 +34,7 @@ def train(
     settings: Settings,
     run: Run,
     alter: Callable[[Pixels, int], Pixels] | None = None,
+    schedule: Schedule | None = None,
 ) -> None:
     """Trains from the last finished epoch, keeping the best epoch's weights in `run.directory`.
 
@@ -45,9 +46,10 @@ def train(
     labels = torch.tensor(images.is_morph, dtype=torch.float32, device=device)
     augment = Augmentation(settings.flip, settings.rotation, settings.jitter, device)
     precision = reduced_precision(device)
-    # float16 needs a loss scaler, which may skip a step. A graph cannot.
-    in_graphs = settings.cuda_graphs and precision == torch.bfloat16
-    optimizer = _optimizer(network, settings, in_graphs)
+    # float16 needs a loss scaler, which may skip a step. A graph cannot, nor change its rate.
+    in_graphs = settings.cuda_graphs and precision == torch.bfloat16 and not schedule
+    groups = schedule.groups if schedule else [([*network.parameters()], settings.lr)]
+    optimizer = _optimizer([{"params": own, "lr": lr} for own, lr in groups], settings, in_graphs)
     scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
     total = torch.zeros((), device=device)
     # Batches are evened out, since batch norm cannot learn from a last batch of one or two.
@@ -60,6 +62,10 @@ def train(
         loss = binary_cross_entropy_with_logits(logits.float(), truth)
         try:
             scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+            if schedule:
+                scaler.unscale_(optimizer)
+                for parameters, _ in groups:
+                    nn.utils.clip_grad_norm_(parameters, schedule.max_norm)
             scaler.step(optimizer)
             scaler.update()
         finally:  # A failed capture must leave no gradient for the plain step that follows.
@@ -76,6 +82,8 @@ def train(
     def one_epoch(number: int) -> float:
         # Seeding each epoch lets a resumed run repeat an uninterrupted one exactly.
         torch.manual_seed(int(np.random.SeedSequence([run.seed, number]).generate_state(1)[0]))
+        for group, (_, lr) in zip(optimizer.param_groups, groups, strict=True):
+            group["lr"] = lr * schedule.share(number) if schedule else lr
         network.train()
         total.zero_()
         order = torch.randperm(len(images))
@@ -91,8 +99,11 @@ def train(
             if epoch > finished:
                 loss = one_epoch(epoch)
                 checkpoint.save_progress(network, optimizer, scaler, epoch, loss, run.directory)
-            if run.validate(step.with_room_for(score), epoch, train_loss=loss).is_best:
+            validation = run.validate(step.with_room_for(score), epoch, train_loss=loss)
+            if validation.is_best:
                 checkpoint.save_weights(network, run.directory)
+            elif settings.patience and validation.steps_since_best >= settings.patience:
+                break
     (run.directory / checkpoint.PROGRESS).unlink()
 
 
@@ -112,10 +123,10 @@ def scorer(network: nn.Module, image_size: int, device: str) -> Scorer:
     return score
 
 
-def _optimizer(network: nn.Module, settings: Settings, capturable: bool) -> Optimizer:
-    weights, decay = network.parameters(), settings.weight_decay
+def _optimizer(weights: list[dict[str, Any]], settings: Settings, capturable: bool) -> Optimizer:
+    decay = settings.weight_decay
     if settings.optimizer == "sgd":
         return SGD(weights, settings.lr, settings.momentum, weight_decay=decay)
-    return Adam(
+    return (AdamW if settings.optimizer == "adamw" else Adam)(
         weights, settings.lr, settings.betas, weight_decay=decay, fused=True, capturable=capturable
     )

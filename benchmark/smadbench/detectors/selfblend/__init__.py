@@ -2,84 +2,74 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from smadbench.api import LabelledImages, Pixels, Run, Scorer
 from smadbench.detectors._degrade import IMITATES, Degrading, Kinds
-from smadbench.protocol.model import Distinct, Listed, Lower
+from smadbench.detectors.selfblend.readings import BACKBONES, Reading
+from smadbench.errors import nearest
+from smadbench.protocol.model import Distinct, Listed, Name
 
 if TYPE_CHECKING:
-    from smadbench.detectors.selfblend.probes import Taps
+    from smadbench.detectors.selfblend.face_probes import FaceProbes
 
-# Each one's weights, and the layers that are read. Earlier layers follow image quality, and
-# later ones follow who is pictured.
-_BACKBONES = {
-    "mobilenetv3_large": (
-        "mobilenetv3_large_100.ra_in1k",
-        ("blocks.3.3.bn2", "blocks.4.1.bn2", "blocks.5.0.bn2"),
-    ),
-    "efficientnet_b0": ("efficientnet_b0.ra_in1k", ("blocks.4.2.bn2",)),
-    "convnext_atto": ("convnext_atto.d2_in1k", ("stages.2.blocks.3.mlp.act",)),
-}
-Backbone = Annotated[Literal["mobilenetv3_large", "efficientnet_b0", "convnext_atto"], Lower]
-Backbones = Annotated[tuple[Backbone, ...], Listed, Distinct]
+
+def _backbone(name: str) -> str:
+    if name not in BACKBONES:
+        raise ValueError(f"there is no such backbone. {nearest(name, BACKBONES)}")
+    return name
+
+
+Backbones = Annotated[tuple[Annotated[Name, AfterValidator(_backbone)], ...], Listed, Distinct]
 
 
 class SelfBlend(Degrading):
-    """Linear read-outs of a frozen network, fitted on degraded morphs and pseudo-morphs."""
+    """Linear read-outs of a frozen DINOv2, fitted on degraded morphs and pseudo-morphs."""
 
-    demo_limits: ClassVar[Mapping[str, float]] = {"passes": 2}
+    demo_limits: ClassVar[Mapping[str, float]] = {"passes": 2, "image_size": 84}
 
-    backbones: Backbones = ("mobilenetv3_large",)
+    backbones: Backbones = ("dinov2_small",)
     pretrained: bool = True
     weights: Path | None = None
-    passes: Annotated[int, Field(ge=1)] = 4
+    image_size: Annotated[int, Field(ge=64, le=1024)] = 280
+    passes: Annotated[int, Field(ge=1)] = 3
     pseudo_share: Annotated[float, Field(ge=0, le=1)] = 0.33
     degrade: Kinds = tuple(IMITATES)
     residual: bool = True
     shrinkage: Annotated[float, Field(ge=1e-3)] = 0.3
 
+    def readings(self) -> list[Reading]:
+        return [BACKBONES[name].adapted(self.image_size, self.residual) for name in self.backbones]
+
     def starting_weights(self) -> str:
         downloads = self.pretrained and not self.weights
-        return ", ".join(_BACKBONES[name][0] for name in self.backbones if downloads)
+        return ", ".join(reading.model for reading in self.readings() if downloads)
 
     def fit(self, train: LabelledImages, run: Run) -> None:
         import torch
 
-        from smadbench.detectors.selfblend.face_probes import FaceProbes
+        from smadbench.detectors.selfblend.face_probes import FaceProbes, network_for
         from smadbench.detectors.selfblend.pseudo_morphs import Window
         from smadbench.detectors.selfblend.training_views import TrainingViews
 
         torch.manual_seed(run.seed)
-        window = Window.around(train.landmarks, train.crops.store.shape[1])
+        # A synthetic step adds no morphs, so all steps get one window and share test features.
+        window = Window.around(train.landmarks[train.is_morph], train.crops.store.shape[1])
         views = TrainingViews(train, window, self.pseudo_share, self.degrade, run.seed)
-        probes = FaceProbes(self._networks(starting=True), window, self.residual, run.device)
+        networks = [network_for(one, self.pretrained, self.weights) for one in self.readings()]
+        probes = FaceProbes(networks, window, run.device)
         probes.fit(views, self.passes * len(train) // 2, self.shrinkage, run.directory)
 
     def load(self, directory: Path, device: str) -> Scorer:
-        from smadbench.detectors.selfblend.face_probes import FaceProbes
-
-        return FaceProbes.load(self._networks(False), self.residual, directory, device).scores
+        return self._fitted(directory, device).scores
 
     def explain(self, directory: Path, device: str, crops: Pixels) -> ArrayLike:
+        return self._fitted(directory, device).evidence(crops)
+
+    def _fitted(self, directory: Path, device: str) -> FaceProbes:
         from smadbench.detectors.selfblend.face_probes import FaceProbes
 
-        probes = FaceProbes.load(self._networks(False), self.residual, directory, device)
-        return probes.evidence(crops)
-
-    def _networks(self, starting: bool) -> list[Taps]:
-        from smadbench.detectors.selfblend.probes import Taps
-        from smadbench.training.backbone import timm_model
-
-        networks = []
-        for model, layers in map(_BACKBONES.__getitem__, self.backbones):
-            file = self.weights if starting else None
-            if file and file.is_dir():
-                file /= f"{model}.safetensors"
-            networks.append(
-                Taps(timm_model(model, 224, starting and self.pretrained, file), layers)
-            )
-        return networks
+        return FaceProbes.load(directory, device, self.readings())
