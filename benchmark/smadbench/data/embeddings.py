@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from filelock import FileLock
-from numpy.typing import NDArray
 
 from smadbench.api import Crops, Pixels, Recogniser
 from smadbench.data.alignment import Source
@@ -87,9 +86,6 @@ class EmbeddingView(ImageView):
     def seconds(self, images: pd.DataFrame) -> float:
         found = self._column("seconds", keys := crop_keys(images))
         return float(sum(found.get(key, 0) for key in keys))
-
-    def landmarks(self, images: pd.DataFrame) -> NDArray[np.float32]:
-        return np.full((len(images), 5, 2), np.nan, np.float32)
 
     def failures(self, images: pd.DataFrame) -> list[str]:
         reasons = zip(self._aligned.failures(images), crop_keys(images), strict=True)

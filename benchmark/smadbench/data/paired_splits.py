@@ -29,12 +29,10 @@ def with_probes(
     paired = [_paired_training(loaded, training, for_training) for training in trainings]
     tests = [_paired_test(loaded, test, pool) for test in tests]
     used = [table for training in trainings for table in training.tables]
-    used += [probes_of(table) for training in paired for table in training.tables]
+    trained = pooled(used + [probes_of(table) for one in paired for table in one.tables])
     for test in tests:
         sides = f"training and {test.name}"
-        refuse_overlap(
-            loaded, _KEY, pooled(used), _with_its_probes(test.images, test.images), sides
-        )
+        refuse_overlap(loaded, _KEY, trained, _with_its_probes(test.images, test.images), sides)
     return [replace(one, paired=pairs) for one, pairs in zip(trainings, paired, strict=True)], tests
 
 
@@ -50,12 +48,14 @@ def _paired_training(loaded: LoadedProtocol, training: TrainingSet, pool: ProbeP
 
 
 def _paired_test(loaded: LoadedProtocol, test: TestSet, pool: ProbePool) -> TestSet:
-    pairs = pool.pairs(images := test.images.sort_index(), loaded.protocol.probes)
+    images = test.images.sort_index()
+    chosen = pool.choose(images, loaded.protocol.probes)
+    pairs = pool.table_of(images, chosen)
     what = f"the part of {test.name} that has probes"
     need_both_classes(loaded, _KEY, pairs, what, f" {HOW_TO_ADD}")
     pairs = pairs.assign(probe_id=image_ids(pairs, "probe_content_key"))
     order = ["image_id", "probe_id", "is_morph", "tool", "subject", "subject2"]
-    remarks = unchecked_remarks(test.name, pool.choose(images, 1).unchecked)
+    remarks = unchecked_remarks(test.name, chosen.unchecked)
     if len(alone := images.drop(images.index[pairs["suspect_row"].unique()])):
         counts = counts_text(test.name, **class_counts(alone))
         remarks.append(f"In {test.name}, {counts} have no probe, and so are in no pair")

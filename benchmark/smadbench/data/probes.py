@@ -87,7 +87,9 @@ class ProbePool:
 
     def pairs(self, suspects: pd.DataFrame, count: int) -> pd.DataFrame:
         """A row for each suspect image and chosen probe. An image without a probe has none."""
-        chosen = self.choose(suspects, count)
+        return self.table_of(suspects, self.choose(suspects, count))
+
+    def table_of(self, suspects: pd.DataFrame, chosen: Chosen) -> pd.DataFrame:
         images = suspects.iloc[chosen.rows].reset_index(drop=True)
         probes = self.photographs[list(OF_PROBE)].iloc[chosen.probes].reset_index(drop=True)
         at_gate = np.where(images["is_morph"], np.array(AT_GATE)[chosen.sides], "")
@@ -107,12 +109,11 @@ class ProbePool:
         for row, (dataset, path, is_morph, first, second, *sources) in enumerate(table):
             for side, subject in enumerate((first, second) if is_morph else (first,)):
                 own = self._by_subject.get((dataset, subject), [])
-                recorded = _recorded(own, sources[side]) if is_morph else set()
                 if is_morph:
-                    barred = recorded or _named_in(own, path)
+                    recorded = _recorded(own, sources[side])
+                    barred, is_checked = recorded or _named_in(own, path), bool(recorded)
                 else:
-                    barred = {one.key for one in own if one.path == path}
-                is_checked = bool(recorded) or not is_morph
+                    barred, is_checked = {one.key for one in own if one.path == path}, True
                 others = {one.key: one.row for one in own if one.can_be_probe}
                 yield row, side, [v for k, v in others.items() if k not in barred], is_checked
 

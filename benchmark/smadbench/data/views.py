@@ -45,8 +45,9 @@ class ImageView(ABC):
     def shown(self, images: pd.DataFrame, condition: str = CLEAN) -> Crops:
         """Of images that are all usable."""
 
-    @abstractmethod
-    def landmarks(self, images: pd.DataFrame) -> NDArray[np.float32]: ...
+    def landmarks(self, images: pd.DataFrame) -> NDArray[np.float32]:
+        """In crop pixels. NaN in a view that shows no crops."""
+        return np.full((len(images), 5, 2), np.nan, np.float32)
 
     @abstractmethod
     def failures(self, images: pd.DataFrame) -> list[str]:
@@ -149,9 +150,6 @@ class PhotographView(ImageView):
         sources = self._aligned.store.located(images, condition)
         store = PhotographStore(partial(read_photograph, align=self.align), sources)
         return Photographs(store, np.arange(len(images)))
-
-    def landmarks(self, images: pd.DataFrame) -> NDArray[np.float32]:
-        return np.full((len(images), 5, 2), np.nan, np.float32)  # Each photograph has its own.
 
     def failures(self, images: pd.DataFrame) -> list[str]:
         return ["" if why == NO_FACE else why for why in self._aligned.failures(images)]

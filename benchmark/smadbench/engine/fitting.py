@@ -192,9 +192,8 @@ class _Fitting:
         if len(self._validation):
             state.kept_images, state.kept_scores = keep_scores(scorer, self._validation_input)
         else:
-            with suppress(
-                Exception
-            ):  # It may raise on a cartoon, or have its recogniser elsewhere.
+            # It may raise on a cartoon, and a worker lacks its recogniser.
+            with suppress(Exception):
                 drawn = generated_images(3, self._view.asked).crops
                 state.kept_images, state.kept_scores = keep_scores(scorer, drawn)
         if not self._detector.is_frozen():

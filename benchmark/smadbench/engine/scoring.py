@@ -25,8 +25,8 @@ def score(
     job: Job, view: ImageView, device: str, test: TestSet, file: Path, required: Sequence[Path]
 ) -> None:
     """Scores every image under every condition, from its view or from the `required` scores."""
-    scorer = job.code.scorer(job.settings, job.model, choose_device(device))
-    machine = describe_machine(choose_device(device))
+    device = choose_device(device)
+    scorer, machine = job.code.scorer(job.settings, job.model, device), describe_machine(device)
     others = [read_scores(path) for path in required]
     scores: dict[str, Floats] = {}
     rows, places = distinct_rows(view, test.images)

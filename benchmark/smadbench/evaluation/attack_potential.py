@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smadbench.evaluation.groups import group_names
-from smadbench.evaluation.intervals import DRAWS, first_draws, middle_95, wilson
+from smadbench.evaluation.intervals import DRAWS, first_draws, share_interval
 from smadbench.evaluation.metrics import Counts, Flags, Floats
 
 FMR = 0.001
@@ -136,11 +136,7 @@ def shares(
             own.append(weights[:, part] @ columns)
 
     def share(count: int, size: int, drawn: Floats) -> Share:
-        ends = [
-            *wilson(count / size, size),
-            *(middle_95(drawn) if np.isfinite(drawn).any() else ()),
-        ]
-        value = 100 * count / size
+        ends, value = share_interval(count, size, drawn), 100 * count / size
         return Share(value, (min(*ends, value), max(*ends, value)), count, size)
 
     found = []

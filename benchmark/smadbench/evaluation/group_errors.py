@@ -10,7 +10,7 @@ import numpy as np
 
 from smadbench.evaluation.differences import Difference, difference, holm
 from smadbench.evaluation.groups import group_cells, group_names
-from smadbench.evaluation.intervals import first_draws, middle_95, wilson
+from smadbench.evaluation.intervals import first_draws, share_interval
 from smadbench.evaluation.metrics import Floats, as_morph_if_failed, fix_thresholds
 from smadbench.evaluation.table import ScoreTable
 
@@ -113,10 +113,10 @@ class _Counts:
 
     def rate(self, group: int) -> Rate:
         errors, images = float(self.errors_by_seed[:, group].mean()), int(self.images[group])
-        low, high = wilson(errors / images, images)
-        if np.isfinite(drawn := _percent(self.drawn_errors, self.drawn_images, group)).any():
-            low, high = min(low, *middle_95(drawn)), max(high, *middle_95(drawn))
-        return Rate(100 * errors / images, (low, high), errors, images)
+        interval = share_interval(
+            errors, images, _percent(self.drawn_errors, self.drawn_images, group)
+        )
+        return Rate(100 * errors / images, interval, errors, images)
 
     def gap(self, group: int) -> Difference:
         others = np.arange(len(self.images)) != group

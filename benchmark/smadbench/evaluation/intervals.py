@@ -74,6 +74,12 @@ def bounds(
     return result
 
 
+def share_interval(count: float, size: int, drawn: Floats) -> tuple[float, float]:
+    """The middle 95% of a percentage's draws, and no narrower than Wilson's interval."""
+    ends = [*wilson(count / size, size), *(middle_95(drawn) if np.isfinite(drawn).any() else ())]
+    return min(ends), max(ends)
+
+
 def subject_draws(subject: Sequence[str], subject2: Sequence[str]) -> Iterator[Counts]:
     """Each image's weight in one seeded bootstrap draw after another, without end.
 
