@@ -15,7 +15,9 @@ from PIL import Image
 
 from smadbench.cli.app import main
 from smadbench.data.demo import probes_for, stand_in
+from smadbench.data.views import AlignedView
 from smadbench.engine.graph import Graph
+from smadbench.experiment.plan import plan_protocol
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -116,6 +118,18 @@ def first_job():
 
 
 @pytest.fixture
+def job_and_view(protocol, data, first_job):
+    """The job of a protocol with those detectors, and the prepared crops that it fits on."""
+
+    def make(**detectors):
+        plan = plan_protocol(protocol(detectors=detectors), data=data)
+        (training,) = plan.trainings
+        return first_job(plan), AlignedView(plan.protocol.align).prepare(training.tables)
+
+    return make
+
+
+@pytest.fixture
 def tiny_network():
     return {
         "use": "timm_classifier",
@@ -154,20 +168,25 @@ def touch_images(tmp_path):
 
 
 @pytest.fixture
-def serve():
-    """Serves a folder on loopback, and returns its address."""
+def listen():
+    """Starts a server with that handler on loopback, and returns its host and port."""
     servers = []
 
-    def start(folder):
-        handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    def start(handler):
         servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), handler))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return f"http://127.0.0.1:{server.server_port}"
+        return f"127.0.0.1:{server.server_port}"
 
     yield start
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.fixture
+def serve(listen):
+    """Serves a folder on loopback, and returns its address."""
+    return lambda folder: f"http://{listen(partial(SimpleHTTPRequestHandler, directory=folder))}"
 
 
 @pytest.fixture

@@ -6,11 +6,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import normalize
 
-from smadbench.data.views import AlignedView
 from smadbench.detectors.madation import MADation
 from smadbench.engine.fitting import fit
 from smadbench.errors import UserError
-from smadbench.experiment.plan import plan_protocol
 from smadbench.experiment.run import run_protocol
 from smadbench.leaderboard.board import build_leaderboard
 
@@ -18,14 +16,8 @@ TINY = {"model": "test_vit", "pretrained": False, "image_size": 32, "batch_size"
 
 
 @pytest.fixture
-def job(protocol, data, first_job):
-    def make(**settings):
-        plan = plan_protocol(protocol(detectors={"madation": TINY | settings}), data=data)
-        (training,) = plan.trainings
-        images = AlignedView(plan.protocol.align).prepare([training.train, training.validation])
-        return first_job(plan), images
-
-    return make
+def job(job_and_view):
+    return lambda **settings: job_and_view(madation=TINY | settings)
 
 
 def test_it_starts_as_the_encoder_with_its_own_projection(tmp_path):

@@ -1,8 +1,7 @@
 """Faults that a real MLflow server cannot be made to have, from stand-ins on loopback."""
 
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import psycopg2
 import pytest
@@ -26,9 +25,8 @@ def fault_at(monkeypatch):
 
 
 @pytest.fixture
-def answering():
+def answering(listen):
     """A server's host and port. It sends those bytes to whoever connects, and hangs up."""
-    servers = []
 
     def start(reply):
         class Handler(BaseHTTPRequestHandler):
@@ -38,14 +36,9 @@ def answering():
                 self.request.shutdown(socket.SHUT_WR)
                 self.rfile.read()
 
-        servers.append(server := HTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return f"127.0.0.1:{server.server_port}"
+        return listen(Handler)
 
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    return start
 
 
 @pytest.mark.parametrize(

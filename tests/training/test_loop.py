@@ -2,22 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from smadbench.data.views import AlignedView
 from smadbench.engine.fitting import fit
-from smadbench.experiment.plan import plan_protocol
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture
-def job(protocol, data, tiny_network, first_job):
-    def make(**settings):
-        plan = plan_protocol(protocol(detectors={"net": tiny_network | settings}), data=data)
-        (training,) = plan.trainings
-        images = AlignedView(plan.protocol.align).prepare([training.train, training.validation])
-        return first_job(plan), images
-
-    return make
+def job(job_and_view, tiny_network):
+    return lambda **settings: job_and_view(net=tiny_network | settings)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
