@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 _NOTHING = {"", "-", "na", "n/a", "<na>", "nan", "none", "null"}
 _NOTHING |= {"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!"}  # A formula that failed.
@@ -27,7 +28,7 @@ def first_spellings(
 ) -> dict[str, str]:
     """For each text in the columns, the first one with its canonical form."""
     first = {"": ""}
-    texts = dict.fromkeys(text for cells in columns for text in cells)
+    texts = dict.fromkeys(chain.from_iterable(columns))
     return {text: first.setdefault(canonical(text), text) for text in texts}
 
 

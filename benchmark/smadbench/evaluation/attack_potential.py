@@ -130,10 +130,9 @@ def shares(
     """
     counted = [np.column_stack([flags[part], np.ones(part.sum())]).astype("f4") for part in parts]
     totals: list[list[Floats]] = [[] for _ in parts]
-    for chunk in batched(first_draws(subject, subject2, draws), 100, strict=False):
-        weights = np.array(chunk, dtype="f4")
+    for weights in first_draws(subject, subject2, draws):
         for own, part, columns in zip(totals, parts, counted, strict=True):
-            own.append(weights[:, part] @ columns)
+            own.append(weights[part].astype("f4").T @ columns)
 
     def share(count: int, size: int, drawn: Floats) -> Share:
         ends, value = share_interval(count, size, drawn), 100 * count / size

@@ -84,9 +84,8 @@ def _rates(
 
     images, by_seed = totals(None), np.array([totals(own) for own in is_wrong])
     mean, drawn = is_wrong.mean(axis=0), np.empty((draws, 2, *images.shape))
-    for at, weights in enumerate(
-        first_draws(table.column("subject"), table.column("subject2"), draws)
-    ):
+    batches = first_draws(table.column("subject"), table.column("subject2"), draws)
+    for at, weights in enumerate(one for batch in batches for one in batch.T):
         drawn[at] = totals(weights * mean), totals(weights.astype(float))
     rates: dict[str, Rates] = {name: {} for name in names}
     for side, kind in enumerate(_KINDS):

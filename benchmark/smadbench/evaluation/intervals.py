@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import batched, islice, pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from smadbench.evaluation.metrics import (
     BPCER_POINTS,
-    LABELS,
     MACER_POINTS,
     Counts,
     Curve,
@@ -22,37 +21,54 @@ from smadbench.evaluation.metrics import (
 DRAWS = 1000
 _Z = 1.959964
 _KEPT_WEIGHTS = 50_000_000
+_BATCH_WEIGHTS, _LEAST_BATCH = 4_000_000, 16
+_BLOCK = 32
+
+Weights = NDArray[np.int16]
+"""Each image's weight in each of a batch of draws, as (images, draws)."""
 
 
-def weighted_metrics(
-    scores: Floats, is_morph: Flags, rows: Counts
-) -> Callable[[Counts], list[float]]:
-    """A function from every image's weight to the metrics of `rows`: NaN if a class is empty."""
+def weighted_metrics(scores: Floats, is_morph: Flags, rows: Counts) -> Callable[[Weights], Floats]:
+    """A function to the metrics of `rows`, as (draws, metrics). NaN if a class is empty."""
     values, flags = as_morph_if_failed(scores[rows]), is_morph[rows]
-    curve, order = det_curve(values, flags), values.argsort(kind="stable")
-    classes = [
-        (rows[order[members[order]]], below, np.zeros(members.sum() + 1, dtype=np.int64))
-        for members, below in ((flags, curve.missed), (~flags, curve.passed))
-    ]
+    curve, order = det_curve(values, flags), values.argsort()
+    morphs, bonafide = rows[order[flags[order]]], rows[order[~flags[order]]]
 
-    def metrics(weights: Counts) -> list[float]:
-        counts = []
-        for images, below, running in classes:
-            weights.take(images).cumsum(out=running[1:])
-            counts.append(running.take(below))
-        if counts[0][-1] and counts[1][-1]:
-            return list(Curve(*counts).metrics().values())
-        return [np.nan] * len(LABELS)
+    def metrics(weights: Weights) -> Floats:
+        missed = _sums_of_first(curve.missed, morphs, weights)
+        passed = _sums_of_first(curve.passed, bonafide, weights)
+        with np.errstate(invalid="ignore"):
+            drawn = np.column_stack([*Curve(missed, passed).metrics().values()])
+        drawn[(missed[-1] == 0) | (passed[-1] == 0)] = np.nan
+        return drawn
 
     return metrics
+
+
+def _sums_of_first(counts: Counts, images: Counts, weights: Weights) -> Counts:
+    """For each count, the total weight in each draw of that many of the first images.
+
+    NumPy's cumsum adds one number at a time. Summing within blocks, all blocks at once, is ten
+    times as fast. To overflow a block's 16 bits, a draw would need one subject 32 times.
+    """
+    blocks = np.resize(np.append(0, images), (len(images) // _BLOCK + 1, _BLOCK))
+    within = weights.take(blocks.T, axis=0)
+    within[0, 0] = 0
+    for earlier, later in pairwise(within):
+        later += earlier
+    before = within[-1].cumsum(axis=0, dtype=np.int32) - within[-1]
+    block, place = np.divmod(counts, _BLOCK)
+    sums: Counts = before.take(block, axis=0)
+    sums += within[place, block]
+    return sums
 
 
 def middle_95(samples: ArrayLike) -> tuple[float, float]:
     """Draws that left a class empty do not count. With no others, nothing is ruled out."""
     values = np.asarray(samples)
-    if np.isnan(values).all():
+    if not len(values := values[~np.isnan(values)]):
         return -100, 100
-    low, high = np.nanpercentile(values, [2.5, 97.5]).tolist()
+    low, high = np.percentile(values, [2.5, 97.5]).tolist()
     return low, high
 
 
@@ -97,16 +113,23 @@ def subject_draws(subject: Sequence[str], subject2: Sequence[str]) -> Iterator[C
         yield drawn.take(first) * drawn.take(second)
 
 
-def first_draws(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterable[Counts]:
+def first_draws(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterable[Weights]:
     """All the runs on one test set use the same draws, so they are kept if they fit in memory."""
     if len(subject) * draws > _KEPT_WEIGHTS:
-        return islice(subject_draws(subject, subject2), draws)
+        return _batches(subject, subject2, draws)
     return _kept_draws(tuple(subject), tuple(subject2), draws)
 
 
 @lru_cache(maxsize=2)
-def _kept_draws(subject: tuple[str, ...], subject2: tuple[str, ...], draws: int) -> list[Counts]:
-    return [weights.astype(np.int16) for weights in islice(subject_draws(subject, subject2), draws)]
+def _kept_draws(subject: tuple[str, ...], subject2: tuple[str, ...], draws: int) -> list[Weights]:
+    return list(_batches(subject, subject2, draws))
+
+
+def _batches(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterator[Weights]:
+    """Each is small enough to stay in a processor's cache."""
+    size = max(_BATCH_WEIGHTS // len(subject), _LEAST_BATCH)
+    drawn = (one.astype(np.int16) for one in islice(subject_draws(subject, subject2), draws))
+    return (np.array(batch).T.copy() for batch in batched(drawn, size, strict=False))
 
 
 def wilson(rate: float, size: float) -> tuple[float, float]:

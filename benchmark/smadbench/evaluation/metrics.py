@@ -1,12 +1,15 @@
 """Error rates from scores, as docs/metrics.md defines them. All values are percentages."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Counts = NDArray[np.int64]
+Counts = NDArray[np.signedinteger]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
@@ -31,7 +34,8 @@ LABELS = {
 class Curve:
     """Operating points by rising threshold, from "all are morphs" to "none is".
 
-    Errors are kept as whole counts, so that "at most one in N" is decided exactly.
+    Errors are kept as whole counts, so that "at most one in N" is decided exactly. They may have
+    a second axis of bootstrap draws, and each point and metric is then an array over those.
     """
 
     missed: Counts
@@ -52,34 +56,60 @@ class Curve:
         last = self.macer.searchsorted(np.add(macers, 1e-9), "right") - 1
         return np.asarray(self.bpcer[last])
 
-    def last_within_macer(self, one_in: int) -> int:
-        return int(self.missed.searchsorted(self.missed[-1] // one_in, "right")) - 1
+    def last_within_macer(self, one_in: int) -> Any:
+        allowed = self.missed[-1] // one_in
+        return self._last(lambda at: self.missed[at, *self._draws] <= allowed)
 
-    def first_within_bpcer(self, one_in: int) -> int:
-        return int(self.passed.searchsorted(self.passed[-1] - self.passed[-1] // one_in))
+    def first_within_bpcer(self, one_in: int) -> Any:
+        needed = self.passed[-1] - self.passed[-1] // one_in
+        return self._last(lambda at: self.passed[at, *self._draws] < needed) + 1
 
-    def crossing(self) -> tuple[int, float]:
+    def crossing(self) -> tuple[Any, Any]:
         """The last point with MACER below BPCER, and how far towards the next they meet."""
-        morphs, bonafide = int(self.missed[-1]), int(self.passed[-1])
+        (morphs, bonafide), draws = self._sizes, self._draws
 
-        def lead(at: int) -> int:
-            return int(self.missed[at]) * bonafide + (int(self.passed[at]) - bonafide) * morphs
+        def lead(at: Any) -> Any:
+            return (
+                self.missed[at, *draws] * bonafide + (self.passed[at, *draws] - bonafide) * morphs
+            )
 
-        at = bisect_left(range(len(self.missed)), 0, key=lead) - 1
+        at = self._last(lambda at: lead(at) < 0)
         return at, lead(at) / (lead(at) - lead(at + 1))
 
-    def metrics(self) -> dict[str, float]:
-        missed, passed = self.missed, self.passed
-        morphs, bonafide = int(missed[-1]), int(passed[-1])
+    def metrics(self) -> dict[str, Any]:
+        missed, passed, draws = self.missed, self.passed, self._draws
+        morphs, bonafide = self._sizes
         at, part = self.crossing()
-        rates = {"d_eer": (missed[at] + part * (missed[at + 1] - missed[at])) / morphs}
+        before, after = missed[at, *draws], missed[at + 1, *draws]
+        rates = {"d_eer": (before + part * (after - before)) / morphs}
         for key, one_in in BPCER_POINTS.items():
-            rates[key] = (bonafide - passed[self.last_within_macer(one_in)]) / bonafide
+            rates[key] = (bonafide - passed[self.last_within_macer(one_in), *draws]) / bonafide
         for key, one_in in MACER_POINTS.items():
-            rates[key] = missed[self.first_within_bpcer(one_in)] / morphs
-        twice_area = np.dot(missed[1:] - missed[:-1], passed[1:] + passed[:-1])
+            rates[key] = missed[self.first_within_bpcer(one_in), *draws] / morphs
+        widths, heights = missed[1:] - missed[:-1], passed[1:] + passed[:-1]
+        twice_area = np.einsum("p...,p...->...", widths, heights, dtype=np.int64)
         rates["auc"] = twice_area / (2 * morphs * bonafide)
-        return {key: 100 * float(rate) for key, rate in rates.items()}
+        return {key: 100 * rate for key, rate in rates.items()}
+
+    @property
+    def _sizes(self) -> tuple[Counts, Counts]:
+        return self.missed[-1].astype(np.int64), self.passed[-1].astype(np.int64)
+
+    @cached_property
+    def _draws(self) -> tuple[Counts, ...]:
+        """With a point for each draw, `counts[points, *draws]` is each draw's count there."""
+        return tuple(np.arange(size) for size in self.missed.shape[1:])
+
+    def _last(self, holds: Callable[[Any], Any]) -> Any:
+        """The last point at which something holds that does so from the first, by bisection."""
+        points = len(self.missed)
+        if not self._draws:
+            return bisect_left(range(points), True, key=lambda at: not holds(at)) - 1
+        last = np.zeros_like(self._draws[0])
+        for bit in reversed(range(points.bit_length())):
+            further = np.minimum(last + 2**bit, points - 1)
+            last = np.where(holds(further), further, last)
+        return last
 
 
 def as_morph_if_failed(scores: ArrayLike) -> Floats:
@@ -125,7 +155,7 @@ def det_curve(scores: ArrayLike, is_morph: ArrayLike) -> Curve:
 
 def compute_metrics(scores: ArrayLike, is_morph: ArrayLike) -> dict[str, float]:
     """D-EER, BPCER5/10/20/100, MACER at three BPCERs, and AUC. NaN scores count as morphs."""
-    return _steps(scores, is_morph).metrics()
+    return {key: float(rate) for key, rate in _steps(scores, is_morph).metrics().items()}
 
 
 def unsupported(bonafide: int, morphs: int) -> list[str]:

@@ -12,7 +12,7 @@ from smadbench.evaluation.differences import Difference, difference
 from smadbench.evaluation.group_errors import GroupErrors, group_errors
 from smadbench.evaluation.groups import group_names, groups, too_many_values
 from smadbench.evaluation.intervals import DRAWS, bounds, first_draws, weighted_metrics
-from smadbench.evaluation.metrics import LABELS, compute_metrics, unsupported
+from smadbench.evaluation.metrics import LABELS, Counts, compute_metrics, unsupported
 from smadbench.evaluation.scores import Direction, read_class_scores, read_scores
 from smadbench.evaluation.table import CLEAN, ScoreTable
 
@@ -68,19 +68,18 @@ def evaluate(
     `keep_samples` stay in the report, for `mean_report` and `paired_difference`.
     """
     scores, is_morph, subject = table.scores[condition], table.is_morph, table.column("subject")
-    parts = {("", ""): np.arange(len(scores))}
+    parts: dict[tuple[str, str], Counts] = {("", ""): np.arange(len(scores))}
     columns = {name: table.column(name) for name in (table.columns if by is None else by)}
     parts |= groups(table, columns)
-    samples = np.empty((draws, len(parts), len(LABELS)))
     if draws:
         meters = [weighted_metrics(scores, is_morph, rows) for rows in parts.values()]
-        for draw, weights in enumerate(first_draws(subject, table.column("subject2"), draws)):
-            samples[draw] = [meter(weights) for meter in meters]
+        batches = first_draws(subject, table.column("subject2"), draws)
+        samples = np.hstack([[meter(weights) for meter in meters] for weights in batches])
     has_id, reports = np.fromiter(map(bool, subject), bool), []
     for number, rows in enumerate(parts.values()):
         metrics, morphs = compute_metrics(scores[rows], is_morph[rows]), int(is_morph[rows].sum())
         counts = (len(rows) - morphs, morphs)
-        drawn = dict(zip(LABELS, samples[:, number].T.tolist(), strict=True)) if draws else {}
+        drawn = dict(zip(LABELS, samples[number].T.tolist(), strict=True)) if draws else {}
         report = Report(
             metrics,
             bounds(metrics, drawn, *counts),

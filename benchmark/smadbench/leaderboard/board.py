@@ -20,7 +20,7 @@ from smadbench.leaderboard.attempts import (
     without_corrected,
 )
 from smadbench.leaderboard.summary import Summary, summary_of
-from smadbench.progress import bar
+from smadbench.progress import in_threads
 from smadbench.protocol.published import published_figures
 from smadbench.tracking.outage import ServerFault
 from smadbench.tracking.records import LoggedRun
@@ -99,18 +99,20 @@ def build_leaderboard(protocol: str | Path | None = None) -> Leaderboard:
     """Ranks the runs in MLflow: those of one protocol and its demo, or all of them."""
     tracker, result = Tracker(), Leaderboard()
     runs = _of_protocol(tracker.runs(list(KINDS)), protocol)
-    summaries: Runs = {}
-    with bar("Reading runs", len(runs)) as update:
-        for done, run in enumerate(runs, 1):
-            try:
-                if not run.finished:
-                    raise UserError("its logging has not finished")
-                summaries[run] = summary_of(tracker, run.id)
-            except ServerFault:
-                raise
-            except UserError as error:
-                result.left_off.append(LeftOff(run.id, run.name, str(error)))
-            update(done, "")
+
+    def read(run: LoggedRun) -> Summary | LeftOff:
+        try:
+            if not run.finished:
+                raise UserError("its logging has not finished")
+            return summary_of(tracker, run.id)
+        except ServerFault:
+            raise
+        except UserError as error:
+            return LeftOff(run.id, run.name, str(error))
+
+    found = dict(zip(runs, in_threads("Reading runs", read, runs), strict=True))
+    summaries = {run: one for run, one in found.items() if isinstance(one, Summary)}
+    result.left_off.extend(one for one in found.values() if isinstance(one, LeftOff))
     current = without_corrected(with_format_1_matched(tracker, summaries), result.left_off)
     by_test: dict[str, Runs] = defaultdict(dict)
     for run, summary in current.items():

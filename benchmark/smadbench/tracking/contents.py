@@ -30,9 +30,10 @@ from smadbench.markup import markdown_text
 from smadbench.protocol import Range
 from smadbench.storage import fingerprint
 from smadbench.tables import write_rows, write_table
-from smadbench.tracking.descriptions import described, search_table
+from smadbench.tracking.descriptions import described
 from smadbench.tracking.presentation import write_mlmodel
 from smadbench.tracking.records import DatasetRecord, RunRecord, metric_key
+from smadbench.tracking.search_table import search_table
 from smadbench.tracking.tables import mean_d_eer, result_tables
 from smadbench.tracking.views import DET_SERIES
 

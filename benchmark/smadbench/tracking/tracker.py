@@ -174,14 +174,14 @@ class Tracker:
         return RunSetUp(run.data.tags, datasets)
 
     def download(self, run_id: str, artifact: str, folder: Path) -> Path:
-        from mlflow.artifacts import download_artifacts
-        from mlflow.exceptions import MlflowException
+        # The package comes first, so that other threads wait until all of it is imported.
+        from mlflow import MlflowException, artifacts
 
         try:
             with reporting_faults():
                 if root := self._artifact_roots.get(run_id):  # This saves reading the run again.
                     where = {"dst_path": str(folder), "tracking_uri": self.store.uri}
-                    return Path(download_artifacts(f"{root}/{artifact}", **where))
+                    return Path(artifacts.download_artifacts(f"{root}/{artifact}", **where))
                 return Path(self._client.download_artifacts(run_id, artifact, str(folder)))
         except (MlflowException, OSError) as error:
             cause = without_passwords(error)
