@@ -8,6 +8,8 @@ train: [faker]
 test: [frll]
 synthetic: null
 seeds: [0, 1, 2]
+tuning:
+  trials: 8
 detectors:
   wavelet_timm:
     epochs: 60
@@ -18,11 +20,11 @@ detectors:
       lr: {low: 1e-4, high: 3e-3, log: true}
   # The published batch and rates are for 40,000 images, and would give three small steps an epoch.
   madation:
-    epochs: 5  # Each takes about eight minutes on two cores.
+    epochs: 4
     warmup_epochs: 1
     batch_size: 32
+    lr: 1e-3
     head_lr: 1e-2
-    search: {lr: [1e-3, 1e-4]}
   lbp_svm:
     search: {c: [0.1, 1, 10, 100]}
   fusion:

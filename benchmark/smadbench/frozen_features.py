@@ -1,6 +1,6 @@
-"""A frozen network's features of test images, computed once for all seeds and steps.
+"""A frozen network's features, computed once for all the seeds and steps that see an image.
 
-Only the harness's scoring turns this on, so `predict` keeps nothing of a user's photographs.
+Only the harness turns this on, so `predict` keeps nothing of a user's photographs.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ Features = NDArray[np.float32]
 class Sharing:
     key: str
     saved_seconds: float = 0
-    """What the reused features once took, so that Images/s stays that of new images."""
+    """What the reused features once took, so that a job's times are those it would have alone."""
 
 
 _sharing = ContextVar[Sharing | None]("sharing", default=None)

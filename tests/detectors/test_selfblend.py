@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from smadbench.detectors.selfblend.readings import BACKBONES, Reading
 from smadbench.detectors.selfblend.training_views import TrainingViews
 from smadbench.engine.dry_run import DryRun, generated_images
 from smadbench.evaluation.metrics import compute_metrics
+from smadbench.experiment.plan import plan_protocol
 from smadbench.experiment.predict import predict_images
 from smadbench.experiment.run import run_protocol
 from smadbench.frozen_features import sharing_features
@@ -111,21 +113,53 @@ def test_a_model_is_read_as_its_files_say(fit, images, tiny_transformer):
     assert np.array_equal(SelfBlend().load(folder, "cpu")(images.crops[:4]), scores)
 
 
-def test_seeds_and_steps_share_test_features_and_predict_keeps_none(
-    protocol, data, store, tiny_transformer, monkeypatch, tmp_path
-):
-    # Random weights would differ between seeds, as pretrained ones do not.
+@pytest.fixture
+def on_one_network(tiny_transformer, tmp_path):
+    """Random weights would differ between seeds, as pretrained ones do not."""
     save_file(timm.create_model("test_vit").state_dict(), weights := tmp_path / "w.safetensors")
-    file = protocol(
-        seeds=[0, 1],
-        synthetic={"source": "gamma", "steps": ["0%", "50%"]},
-        detectors={"own": tiny_transformer | {"weights": str(weights), "passes": 1}},
-    )
+    return {"own": tiny_transformer | {"weights": str(weights)}}
+
+
+def stored_features():
+    return len(list(home("cache", "features").rglob("*.npz")))
+
+
+def test_seeds_share_the_features_of_validation_and_test_images_and_predict_keeps_none(
+    protocol, data, store, on_one_network
+):
+    file = protocol(seeds=[0, 1], detectors=on_one_network)
     results = run_protocol(file, data=data).results
-    assert len({result.table.scores[""].tobytes() for result in results}) == 4
-    assert len(list(home("cache", "features").rglob("*.npz"))) == len(results[0].table.is_morph)
-    predict_images(results[0].run_id, [data / "alpha/bonafide"])
-    assert len(list(home("cache", "features").rglob("*.npz"))) == len(results[0].table.is_morph)
+    assert len({result.table.scores[""].tobytes() for result in results}) == 2
+    (training,) = plan_protocol(file, data=data).trainings
+    assert stored_features() == (kept := len(results[0].table.is_morph) + len(training.validation))
+    predict_images(results[0].run_id, [data / "gamma/bonafide"])
+    assert stored_features() == kept
+
+
+def test_a_step_reuses_training_features_and_scores_as_it_would_alone(
+    protocol, data, store, on_one_network
+):
+    def run(steps, **options):
+        file = protocol(synthetic={"source": "gamma", "steps": steps}, detectors=on_one_network)
+        return run_protocol(file, data=data, **options).results[-1]
+
+    views = 2 * run(["0%"]).facts.train_images
+    before, shared = stored_features(), run(["0%", "25%"])
+    assert 0 < stored_features() - before < views / 2
+    shutil.rmtree(home("cache", "features"))
+    alone = run(["25%"], force=True)
+    assert np.array_equal(shared.table.scores[""], alone.table.scores[""], equal_nan=True)
+
+
+def test_added_faces_take_their_share_of_the_pairs_and_each_is_as_likely(images):
+    rows = np.flatnonzero(~images.is_morph)[-4:]
+    shades = np.zeros(24, int)
+    shades[rows] = 1, 2, 3, 4
+    store = np.arange(5, dtype=np.uint8).repeat(96 * 96 * 3).reshape(5, 96, 96, 3)
+    grown = replace(images, crops=Crops(store, shades), dataset=np.where(shades, "added", "real"))
+    views = TrainingViews(grown, Window.around(images.landmarks, 96), 0, (), 0)
+    counts = np.bincount([views.pair(number)[0].max() for number in range(1200)])
+    assert counts / 1200 == pytest.approx([8 / 12, *[1 / 12] * 4], abs=0.03)
 
 
 def test_models_on_other_weights_share_no_features(fit, images, tiny_transformer, tmp_path):

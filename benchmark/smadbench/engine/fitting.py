@@ -2,8 +2,8 @@
 
 import random
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsFloat
@@ -149,8 +149,12 @@ class _Fitting:
         np.random.seed(job.seed)  # noqa: NPY002  For detectors that use the global generator.
         try:
             with job.code.running():
-                self._detector.fit(self._train, self._run)
-                self._finish(self._detector.load(job.model, self._device))
+                # Only a seed's other steps see its training images again.
+                has_other_steps = job.training.step and not job.training.is_synthetic_only
+                with self._sharing_features() if has_other_steps else nullcontext():
+                    self._detector.fit(self._train, self._run)
+                with self._sharing_features():
+                    self._finish(self._detector.load(job.model, self._device))
         except _Paused:
             state.status = "paused"
         except _Diverged:
@@ -166,6 +170,12 @@ class _Fitting:
         self._cache.seal()
         self._state.described = True
         self._job.save(self._state)  # Drawing is no part of the time to fit.
+
+    @contextmanager
+    def _sharing_features(self) -> Iterator[None]:
+        with self._job.sharing_features(self._device) as sharing:
+            yield
+        self._state.seconds += sharing.saved_seconds
 
     def _finish(self, scorer: Scorer) -> None:
         job, state = self._job, self._state

@@ -1,6 +1,8 @@
 """One job: a detector fitted to one training set with one seed. Its folder is its whole state."""
 
+import platform
 import shutil
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +14,9 @@ from pydantic import BaseModel
 
 from smadbench.data.splits import TrainingSet
 from smadbench.engine.code import DetectorCode, Values
+from smadbench.engine.machine import describe_machine
 from smadbench.engine.task import Inputs, key_of
+from smadbench.frozen_features import Sharing, sharing_features
 from smadbench.protocol.model import Selection
 from smadbench.storage import home, read_record, write_record
 
@@ -100,6 +104,10 @@ class Job:
     @property
     def model(self) -> Path:
         return self.folder / "model"
+
+    def sharing_features(self, device: str) -> AbstractContextManager[Sharing]:
+        """With the other jobs of this code on this machine, as another rounds differently."""
+        return sharing_features(self.code.fingerprint, platform.node(), describe_machine(device))
 
     def lock(self) -> FileLock:
         self.folder.mkdir(exist_ok=True)

@@ -1,6 +1,5 @@
 """A finished job's scores of a test set."""
 
-import platform
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +13,9 @@ from smadbench.data.probes import is_paired
 from smadbench.data.splits import TestSet
 from smadbench.data.views import ImageView
 from smadbench.engine.job import Job
-from smadbench.engine.machine import choose_device, describe_machine
+from smadbench.engine.machine import choose_device
 from smadbench.evaluation.metrics import Counts, Floats
 from smadbench.evaluation.table import CLEAN
-from smadbench.frozen_features import sharing_features
 from smadbench.storage import read_record, write_record
 
 
@@ -26,7 +24,7 @@ def score(
 ) -> None:
     """Scores every image under every condition, from its view or from the `required` scores."""
     device = choose_device(device)
-    scorer, machine = job.code.scorer(job.settings, job.model, device), describe_machine(device)
+    scorer = job.code.scorer(job.settings, job.model, device)
     others = [read_scores(path) for path in required]
     scores: dict[str, Floats] = {}
     rows, places = distinct_rows(view, test.images)
@@ -41,7 +39,7 @@ def score(
         if new.any():
             shown = given[new] if others else view.shown(images[new], condition)
             started = time.perf_counter()
-            with sharing_features(job.code.fingerprint, platform.node(), machine) as sharing:
+            with job.sharing_features(device) as sharing:
                 values[new] = score_crops(scorer, shown)
             taken = time.perf_counter() - started + sharing.saved_seconds
             seconds += taken if condition == CLEAN else 0

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import cached_property
@@ -22,7 +22,7 @@ from smadbench.detectors.selfblend.readings import Reading
 from smadbench.detectors.selfblend.ridge import RidgeSums
 from smadbench.detectors.selfblend.training_views import TrainingViews
 from smadbench.frozen_features import Features, frozen_features
-from smadbench.progress import bar, cores
+from smadbench.progress import bar, in_threads
 from smadbench.storage import fingerprint
 from smadbench.training import checkpoint
 from smadbench.training.backbone import timm_model
@@ -72,7 +72,8 @@ class FaceProbes:
             for step, start in enumerate(steps, 1):
                 numbers = range(start, min(start + _PAIRS_PER_STEP, pairs))
                 signs = torch.tensor([-1.0, 1.0], device=self._device).repeat(len(numbers))
-                features = self._run(views.pair, numbers)
+                windows = np.concatenate([*in_threads("", views.pair, [*numbers])])
+                features = self._shared_features(windows)
                 for layer, own in zip(layers, probes.by_layer(features), strict=True):
                     layer.add(own, signs)
                 if step % _STEPS_PER_CHECKPOINT == 0:
@@ -100,12 +101,20 @@ class FaceProbes:
         return maps
 
     def features(self, windows: Pixels) -> Features:
-        # Singly, so that an image's features never depend on which others were stored already.
-        return self._run(lambda at: windows[at, None].copy(), range(len(windows))).cpu().numpy()
+        """A core is fastest on one image at a time, which stays in its cache. A GPU wants many."""
+        images, work = torch.from_numpy(windows.copy()), self.probes.features
+        if self._device.type == "cpu":
+            with one_thread_each() as threads, ThreadPoolExecutor(threads) as pool:
+                return torch.cat([*pool.map(work, torch.split(images, 1))]).numpy()
+        batches = torch.split(images.to(self._device), _GPU_BATCH)
+        return torch.cat([*map(work, batches)]).cpu().numpy()
+
+    def _shared_features(self, windows: Pixels) -> Tensor:
+        features = frozen_features(windows, self._identity, self.features)
+        return torch.from_numpy(features).to(self._device)
 
     def _by_region(self, crops: Pixels) -> Tensor:
-        features = frozen_features(self.window.cut(crops), self._identity, self.features)
-        return self.probes.log_odds(torch.from_numpy(features).to(self._device)).mean(dim=1)
+        return self.probes.log_odds(self._shared_features(self.window.cut(crops))).mean(dim=1)
 
     @cached_property
     def _identity(self) -> str:
@@ -114,16 +123,3 @@ class FaceProbes:
         for tensor in self.probes.networks.state_dict().values():
             digest.update(tensor.cpu().numpy().tobytes())
         return fingerprint(digest.hexdigest(), asdict(self.window))
-
-    def _run(self, make: Callable[[int], Pixels], numbers: range) -> Tensor:
-        """The features of the few windows that `make` gives for each number.
-
-        A core is fastest on a few images of its own, which stay in its cache. A GPU wants many.
-        """
-        work = self.probes.features
-        if self._device.type == "cpu":
-            with one_thread_each() as threads, ThreadPoolExecutor(threads) as pool:
-                return torch.cat([*pool.map(lambda n: work(torch.from_numpy(make(n))), numbers)])
-        with ThreadPoolExecutor(cores()) as pool:
-            images = torch.from_numpy(np.concatenate(list(pool.map(make, numbers))))
-        return torch.cat([*map(work, torch.split(images.to(self._device), _GPU_BATCH))])
