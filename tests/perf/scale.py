@@ -19,8 +19,10 @@ def written(folder, count):
         path, person = f"{number // 1000}/{number}.jpg", number // 10
         cv2.imwrite(str(folder / path), random.integers(0, 255, (32, 32, 3), np.uint8))
         second = f"{folder.name}{person ^ 1}" if number % 2 else ""
-        lines.append(f"{path},{('bonafide', 'morph')[number % 2]},{folder.name}{person},{second}")
-    (folder / "manifest.csv").write_text("\n".join(["path,label,subject,subject2", *lines]))
+        label, tool = ("morph", f"tool {number % 8}") if number % 2 else ("bonafide", "")
+        lines.append(f"{path},{label},{folder.name}{person},{second},{tool},{'fm'[person % 2]}")
+    header = "path,label,subject,subject2,tool,sex"
+    (folder / "manifest.csv").write_text("\n".join([header, *lines]))
 
 
 if __name__ == "__main__":

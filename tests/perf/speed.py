@@ -12,7 +12,9 @@ from pathlib import Path
 HERE = Path(__file__).absolute().parent
 NAMES = (
     "epochs",
+    "scoring",
     "accuracy",
+    "steps",
     "whole",
     "aligning",
     "copies",
@@ -20,6 +22,7 @@ NAMES = (
     "wavelets",
     "svm",
     "commands",
+    "study",
     "screening",
     "potential",
     "boards",
@@ -45,6 +48,7 @@ if __name__ == "__main__":
                 "SMADBENCH_HOME": f"{folder}/home",
                 "MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db",
                 "MLFLOW_DISABLE_TELEMETRY": "true",
+                "PYTHONDONTWRITEBYTECODE": "",  # Users have Python's bytecode cache.
                 "SMADBENCH_TEST_DATA": str(
                     Path(os.environ.get("SMADBENCH_TEST_DATA", "")).absolute()
                 ),
