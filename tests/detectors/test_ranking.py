@@ -1,5 +1,3 @@
-from itertools import islice
-
 import numpy as np
 import torch
 
@@ -12,7 +10,7 @@ IS_MORPH = np.arange(200) % 2 == 1
 
 
 def ranked(entropies, datasets="a"):
-    draws = islice(subject_draws([str(n // 2) for n in range(200)], [""] * 200), 30)
+    draws = subject_draws([str(n // 2) for n in range(200)], [""] * 200, 30)
     return rank_bands(entropies, IS_MORPH, np.repeat(list(datasets), 200 // len(datasets)), draws)
 
 

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 from scipy.stats import norm
 
+from smadbench.evaluation.intervals import subject_draws, weighted_metrics
+from smadbench.evaluation.metrics import compute_metrics
 from smadbench.evaluation.report import evaluate
 from smadbench.evaluation.table import ScoreTable
 
@@ -45,3 +48,27 @@ def test_no_errors_in_a_small_sample_is_not_certainty():
     assert spans["d_eer"][0] == 0
     assert 10 < spans["d_eer"][1] < 25
     assert spans["auc"][0] < 100
+
+
+@pytest.mark.parametrize("images", [2, 5, 62, 64, 66, 300])
+def test_each_draw_has_the_metrics_of_its_images_repeated(images):
+    random, is_morph = np.random.default_rng(images), np.arange(images) % 2 == 1
+    scores = (random.normal(size=images) + is_morph).round(1)
+    scores[random.random(images) < 0.1] = np.nan
+    weights = random.integers(3, size=(images, 40), dtype=np.int16) ** 4
+    drawn = weighted_metrics(scores, is_morph, np.arange(images))(weights)
+    for metrics, times in zip(drawn, weights.T, strict=True):
+        if times[is_morph].any() and times[~is_morph].any():
+            expected = compute_metrics(scores.repeat(times), is_morph.repeat(times))
+            assert metrics.tolist() == list(expected.values())
+        else:
+            assert np.isnan(metrics).all()
+
+
+def test_draws_do_not_depend_on_the_size_of_their_batches(monkeypatch):
+    people = ([str(n % 7) for n in range(20)], [str(n % 3) * (n % 2) for n in range(20)])
+    (whole,) = subject_draws(*people, 100)
+    monkeypatch.setattr("smadbench.evaluation.intervals._BATCH_WEIGHTS", 1)
+    batches = list(subject_draws(*people, 100))
+    assert len(batches) > 1
+    assert np.array_equal(np.hstack(batches), whole)

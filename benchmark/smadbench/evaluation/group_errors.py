@@ -83,10 +83,14 @@ def _rates(
         return np.bincount(bins, weights, 2 * len(names) + 2).reshape(-1, 2)[:-1].astype(float)
 
     images, by_seed = totals(None), np.array([totals(own) for own in is_wrong])
-    mean, drawn = is_wrong.mean(axis=0), np.empty((draws, 2, *images.shape))
-    batches = first_draws(table.column("subject"), table.column("subject2"), draws)
-    for at, weights in enumerate(one for batch in batches for one in batch.T):
-        drawn[at] = totals(weights * mean), totals(weights.astype(float))
+    members = [np.flatnonzero(bins == number) for number in range(images.size)]
+    wrong = [rows[is_wrong[:, rows].any(axis=0)] for rows in members]
+    mean, sums = is_wrong.mean(axis=0), [np.empty((2, images.size, 0))]
+    for weights in first_draws(table.column("subject"), table.column("subject2"), draws):
+        errors = [mean[rows] @ weights.take(rows, axis=0) for rows in wrong]
+        sizes = [weights.take(rows, axis=0).sum(axis=0, dtype=np.int32) for rows in members]
+        sums.append(np.array([errors, sizes]))
+    drawn = np.dstack(sums).transpose(2, 0, 1).reshape(draws, 2, *images.shape)
     rates: dict[str, Rates] = {name: {} for name in names}
     for side, kind in enumerate(_KINDS):
         counts = _Counts(

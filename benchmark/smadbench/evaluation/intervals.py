@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import batched, islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,7 +21,7 @@ from smadbench.evaluation.metrics import (
 DRAWS = 1000
 _Z = 1.959964
 _KEPT_WEIGHTS = 50_000_000
-_BATCH_WEIGHTS, _LEAST_BATCH = 4_000_000, 16
+_BATCH_WEIGHTS, _LEAST_BATCH = 4_000_000, 32
 _BLOCK = 32
 
 Weights = NDArray[np.int16]
@@ -96,8 +96,8 @@ def share_interval(count: float, size: int, drawn: Floats) -> tuple[float, float
     return min(ends), max(ends)
 
 
-def subject_draws(subject: Sequence[str], subject2: Sequence[str]) -> Iterator[Counts]:
-    """Each image's weight in one seeded bootstrap draw after another, without end.
+def subject_draws(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterator[Weights]:
+    """Seeded bootstrap draws, in batches that are small enough for a processor's cache.
 
     A morph weighs the product of its contributors' draws. An image with no id is its own subject.
     """
@@ -106,30 +106,26 @@ def subject_draws(subject: Sequence[str], subject2: Sequence[str]) -> Iterator[C
     ones = [numbers.setdefault(a or b or row, len(numbers)) for row, (a, b) in enumerate(pairs)]
     others = [numbers.setdefault(b, len(numbers)) if a and b and a != b else -1 for a, b in pairs]
     first, second, people = np.array(ones), np.array(others), len(numbers)
-    random = np.random.default_rng(0)
-    while True:
-        drawn = np.bincount(random.integers(people, size=people), minlength=people + 1)
-        drawn[-1] = 1  # For images with no second contributor.
-        yield drawn.take(first) * drawn.take(second)
+    random, size = np.random.default_rng(0), max(_BATCH_WEIGHTS // len(pairs), _LEAST_BATCH)
+    for start in range(0, draws, size):
+        # The last count stays 1, for images with no second contributor.
+        drawn = np.ones((min(size, draws - start), people + 1), np.int16)
+        for counts in drawn:
+            counts[:-1] = np.bincount(random.integers(people, size=people), minlength=people)
+        drawn = drawn.T.copy()
+        yield drawn.take(first, axis=0) * drawn.take(second, axis=0)
 
 
 def first_draws(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterable[Weights]:
     """All the runs on one test set use the same draws, so they are kept if they fit in memory."""
     if len(subject) * draws > _KEPT_WEIGHTS:
-        return _batches(subject, subject2, draws)
+        return subject_draws(subject, subject2, draws)
     return _kept_draws(tuple(subject), tuple(subject2), draws)
 
 
 @lru_cache(maxsize=2)
 def _kept_draws(subject: tuple[str, ...], subject2: tuple[str, ...], draws: int) -> list[Weights]:
-    return list(_batches(subject, subject2, draws))
-
-
-def _batches(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterator[Weights]:
-    """Each is small enough to stay in a processor's cache."""
-    size = max(_BATCH_WEIGHTS // len(subject), _LEAST_BATCH)
-    drawn = (one.astype(np.int16) for one in islice(subject_draws(subject, subject2), draws))
-    return (np.array(batch).T.copy() for batch in batched(drawn, size, strict=False))
+    return list(subject_draws(subject, subject2, draws))
 
 
 def wilson(rate: float, size: float) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """What the training images say about the sub-bands, worked out once for all trials."""
 
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import torch
@@ -37,7 +36,7 @@ def study_bands(train: LabelledImages, wavelet: str, size: int, run: Run) -> Ban
         batches = (grey_images(batch, size, run.device) for batch in train.crops.batches(256))
         parts = [band_entropies(transform, batch, scales) for batch in batches]
         entropies = torch.cat(parts).cpu().double().numpy()
-        draws = islice(subject_draws(train.subject.tolist(), train.subject2.tolist()), _DRAWS)
+        draws = subject_draws(train.subject.tolist(), train.subject2.tolist(), _DRAWS)
         ranking = rank_bands(entropies, train.is_morph, train.dataset, draws)
         with whole_file(file) as partial:
             np.savez(partial, scales=scales.cpu().numpy(), entropies=entropies, **vars(ranking))

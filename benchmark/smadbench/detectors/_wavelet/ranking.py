@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csr_array
 
+from smadbench.evaluation.intervals import Weights
 from smadbench.evaluation.metrics import Counts, Flags, Floats
 
 BINS = 32
@@ -36,9 +37,9 @@ class Ranking:
 
 
 def rank_bands(
-    entropies: Floats, is_morph: Flags, dataset: NDArray[np.str_], draws: Iterable[Counts]
+    entropies: Floats, is_morph: Flags, dataset: NDArray[np.str_], draws: Iterable[Weights]
 ) -> Ranking:
-    """`entropies` is (images, bands). Each of `draws` weighs the images for one bootstrap draw.
+    """`entropies` is (images, bands). `draws` are a bootstrap's.
 
     A data set that lacks a class, as a synthetic supplement does, has no divergence and no say.
     """
@@ -56,7 +57,7 @@ def rank_bands(
     return Ranking(
         np.array([*map(str, names)] or ["all"]),
         divergences(np.ones(len(entropies), dtype=np.int64)),
-        np.array([_order(divergences(weights)) for weights in draws]),
+        np.array([_order(divergences(weights)) for batch in draws for weights in batch.T]),
     )
 
 
