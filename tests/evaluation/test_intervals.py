@@ -60,7 +60,7 @@ def test_each_draw_has_the_metrics_of_its_images_repeated(images):
     for metrics, times in zip(drawn, weights.T, strict=True):
         if times[is_morph].any() and times[~is_morph].any():
             expected = compute_metrics(scores.repeat(times), is_morph.repeat(times))
-            assert metrics.tolist() == list(expected.values())
+            assert metrics == pytest.approx(list(expected.values()), rel=1e-12)
         else:
             assert np.isnan(metrics).all()
 

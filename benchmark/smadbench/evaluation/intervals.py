@@ -97,7 +97,7 @@ def share_interval(count: float, size: int, drawn: Floats) -> tuple[float, float
 
 
 def subject_draws(subject: Sequence[str], subject2: Sequence[str], draws: int) -> Iterator[Weights]:
-    """Seeded bootstrap draws, in batches that are small enough for a processor's cache.
+    """Seeded bootstrap draws, in batches of bounded size.
 
     A morph weighs the product of its contributors' draws. An image with no id is its own subject.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -129,7 +130,7 @@ def means(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
 
 def by_tool(table: ScoreTable, report: Report) -> dict[str, Report]:
     """The report of each tool that made morphs. A set's only tool has the report of the whole."""
-    of_morphs = set(np.compress(table.is_morph, table.column("tool")).tolist())
+    of_morphs = set(compress(table.column("tool"), table.is_morph.tolist()))
     tools = [tool for tool in group_names("tool", table.column("tool")) if tool in of_morphs]
     return {tool: report.groups.get("tool", {}).get(tool, report) for tool in tools}
 
