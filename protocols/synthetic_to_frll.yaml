@@ -19,6 +19,7 @@ detectors:
       bands: {low: 1, high: 48}
       lr: {low: 1e-4, high: 3e-3, log: true}
   # The published batch and rates are for 40,000 images, and would give three small steps an epoch.
+  # These are not searched, as an epoch takes a quarter of an hour on one core.
   madation:
     epochs: 4
     warmup_epochs: 1
