@@ -101,7 +101,10 @@ class FaceProbes:
         return maps
 
     def features(self, windows: Pixels) -> Features:
-        """A core is fastest on one image at a time, which stays in its cache. A GPU wants many."""
+        """A core is fastest on one image at a time, which stays in its cache. A GPU wants many.
+
+        On a CPU, that also keeps an image's features from depending on which others were stored.
+        """
         images, work = torch.from_numpy(windows.copy()), self.probes.features
         if self._device.type == "cpu":
             with one_thread_each() as threads, ThreadPoolExecutor(threads) as pool:
