@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from smadbench.evaluation.intervals import subject_draws, weighted_metrics
-from smadbench.evaluation.metrics import compute_metrics
+from smadbench.evaluation.metrics import LABELS, compute_metrics
 from smadbench.evaluation.report import evaluate
 from smadbench.evaluation.table import ScoreTable
 
@@ -56,7 +56,7 @@ def test_each_draw_has_the_metrics_of_its_images_repeated(images):
     scores = (random.normal(size=images) + is_morph).round(1)
     scores[random.random(images) < 0.1] = np.nan
     weights = random.integers(3, size=(images, 40), dtype=np.int16) ** 4
-    drawn = weighted_metrics(scores, is_morph, np.arange(images))(weights)
+    drawn = weighted_metrics(scores, is_morph, np.arange(images), list(LABELS))(weights)
     for metrics, times in zip(drawn, weights.T, strict=True):
         if times[is_morph].any() and times[~is_morph].any():
             expected = compute_metrics(scores.repeat(times), is_morph.repeat(times))

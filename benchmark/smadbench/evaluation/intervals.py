@@ -28,8 +28,10 @@ Weights = NDArray[np.int16]
 """Each image's weight in each of a batch of draws, as (images, draws)."""
 
 
-def weighted_metrics(scores: Floats, is_morph: Flags, rows: Counts) -> Callable[[Weights], Floats]:
-    """A function to the metrics of `rows`, as (draws, metrics). NaN if a class is empty."""
+def weighted_metrics(
+    scores: Floats, is_morph: Flags, rows: Counts, keys: Sequence[str]
+) -> Callable[[Weights], Floats]:
+    """A function to those metrics of `rows`, as (draws, keys). NaN if a class is empty."""
     values, flags = as_morph_if_failed(scores[rows]), is_morph[rows]
     curve, order = det_curve(values, flags), values.argsort()
     morphs, bonafide = rows[order[flags[order]]], rows[order[~flags[order]]]
@@ -38,7 +40,7 @@ def weighted_metrics(scores: Floats, is_morph: Flags, rows: Counts) -> Callable[
         missed = _sums_of_first(curve.missed, morphs, weights)
         passed = _sums_of_first(curve.passed, bonafide, weights)
         with np.errstate(invalid="ignore"):
-            drawn = np.column_stack([*Curve(missed, passed).metrics().values()])
+            drawn = np.column_stack([*map(Curve(missed, passed).metric, keys)])
         drawn[(missed[-1] == 0) | (passed[-1] == 0)] = np.nan
         return drawn
 

@@ -76,20 +76,25 @@ class Curve:
         at = self._last(lambda at: lead(at) < 0)
         return at, lead(at) / (lead(at) - lead(at + 1))
 
-    def metrics(self) -> dict[str, Any]:
+    def metric(self, key: str) -> Any:
         missed, passed, draws = self.missed, self.passed, self._draws
         morphs, bonafide = self._sizes
-        at, part = self.crossing()
-        before, after = missed[at, *draws], missed[at + 1, *draws]
-        rates = {"d_eer": (before + part * (after - before)) / morphs}
-        for key, one_in in BPCER_POINTS.items():
-            rates[key] = (bonafide - passed[self.last_within_macer(one_in), *draws]) / bonafide
-        for key, one_in in MACER_POINTS.items():
-            rates[key] = missed[self.first_within_bpcer(one_in), *draws] / morphs
-        widths, heights = missed[1:] - missed[:-1], passed[1:] + passed[:-1]
-        twice_area = np.einsum("p...,p...->...", widths, heights, dtype=np.int64)
-        rates["auc"] = twice_area / (2 * morphs * bonafide)
-        return {key: 100 * rate for key, rate in rates.items()}
+        if key in BPCER_POINTS:
+            at = self.last_within_macer(BPCER_POINTS[key])
+            rate = (bonafide - passed[at, *draws]) / bonafide
+        elif key in MACER_POINTS:
+            rate = missed[self.first_within_bpcer(MACER_POINTS[key]), *draws] / morphs
+        elif key == "d_eer":
+            at, part = self.crossing()
+            before, after = missed[at, *draws], missed[at + 1, *draws]
+            rate = (before + part * (after - before)) / morphs
+        elif key == "auc":
+            widths, heights = missed[1:] - missed[:-1], passed[1:] + passed[:-1]
+            twice_area = np.einsum("p...,p...->...", widths, heights, dtype=np.int64)
+            rate = twice_area / (2 * morphs * bonafide)
+        else:
+            raise KeyError(key)
+        return 100 * rate
 
     @property
     def _sizes(self) -> tuple[Counts, Counts]:
@@ -155,7 +160,8 @@ def det_curve(scores: ArrayLike, is_morph: ArrayLike) -> Curve:
 
 def compute_metrics(scores: ArrayLike, is_morph: ArrayLike) -> dict[str, float]:
     """D-EER, BPCER5/10/20/100, MACER at three BPCERs, and AUC. NaN scores count as morphs."""
-    return {key: float(rate) for key, rate in _steps(scores, is_morph).metrics().items()}
+    curve = _steps(scores, is_morph)
+    return {key: float(curve.metric(key)) for key in LABELS}
 
 
 def unsupported(bonafide: int, morphs: int) -> list[str]:

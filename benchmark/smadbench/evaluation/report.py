@@ -65,22 +65,23 @@ def evaluate(
 ) -> Report:
     """Metrics with 95% intervals (none if `draws` is 0), overall and by group.
 
-    `by` names the columns to group by; the default is all of them. The draws of the metrics in
-    `keep_samples` stay in the report, for `mean_report` and `paired_difference`.
+    `by` names the columns to group by; the default is all of them. With `keep_samples`, only those
+    metrics are resampled, and their draws stay for `mean_report` and `paired_difference`.
     """
     scores, is_morph, subject = table.scores[condition], table.is_morph, table.column("subject")
     parts: dict[tuple[str, str], Counts] = {("", ""): np.arange(len(scores))}
     columns = {name: table.column(name) for name in (table.columns if by is None else by)}
     parts |= groups(table, columns)
+    keys = keep_samples or list(LABELS)
     if draws:
-        meters = [weighted_metrics(scores, is_morph, rows) for rows in parts.values()]
+        meters = [weighted_metrics(scores, is_morph, rows, keys) for rows in parts.values()]
         batches = first_draws(subject, table.column("subject2"), draws)
         samples = np.hstack([[meter(weights) for meter in meters] for weights in batches])
     has_id, reports = np.fromiter(map(bool, subject), bool), []
     for number, rows in enumerate(parts.values()):
         metrics, morphs = compute_metrics(scores[rows], is_morph[rows]), int(is_morph[rows].sum())
         counts = (len(rows) - morphs, morphs)
-        drawn = dict(zip(LABELS, samples[number].T.tolist(), strict=True)) if draws else {}
+        drawn = dict(zip(keys, samples[number].T.tolist(), strict=True)) if draws else {}
         report = Report(
             metrics,
             bounds(metrics, drawn, *counts),
