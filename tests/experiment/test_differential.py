@@ -236,6 +236,15 @@ def test_predict_takes_one_probe_or_one_for_each_photograph(run_id):
     assert model.predict(table)["score"].tolist() == [each[1].score]
 
 
+def test_one_probe_for_all_is_read_once(run_id, monkeypatch):
+    read = []
+    monkeypatch.setattr(
+        "smadbench.data.alignment.read_image", lambda file: read.append(file) or read_image(file)
+    )
+    predict_images(run_id, "photos", probe="live/2.jpg", aligned=True)
+    assert (len(read), read.count(Path("live/2.jpg"))) == (5, 1)
+
+
 def test_a_camera_is_calibrated_with_its_probes(run_id, cli):
     options = ("--probe", "live", "--camera", "gate", "--aligned", "--json")
     found = json.loads(cli("calibrate", run_id, "photos", "--bpcer", "50%", *options).out)

@@ -64,7 +64,7 @@ if __name__ == "__main__":
     halves(images, "Two photographs each")
 
     portraits = sorted((faces() / "sfhq").rglob("*.jpg"))
-    for count in (1000, 10_000):
+    for count in (200, 2000):
         (folder := Path(f"photographs-{count}")).mkdir()
         for number in range(count):
             shutil.copyfile(portraits[number % len(portraits)], folder / f"{number}.jpg")

@@ -25,9 +25,8 @@ def named_files(paths: Paths) -> list[tuple[str, str]]:
 def with_probes(files: Sequence[tuple[str, str]], probe: Path | str | None) -> list[Source]:
     """`probe` is one photograph for all, or a folder in which each has the name of its own."""
     if probe is None or not (place := _existing(probe)).is_dir():
-        return [
-            Source("", file, probe=Source("", str(place)) if probe else None) for file, _ in files
-        ]
+        for_all = Source("", str(place)) if probe else None
+        return [Source("", file, probe=for_all) for file, _ in files]
     by_name: dict[str, Source] = {}
     for inner in read_tree(place).images():
         source = Source("", str(place / inner))

@@ -27,6 +27,8 @@ from smadbench.tables import row_writer
 
 UNCALIBRATED = "uncalibrated"
 _CROPS_TOGETHER = 64
+_Shown = Photograph | Pixels | str
+"""An image as the model sees it, or why it cannot."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,16 @@ class Predictor:
                 update(number * size + len(chunk), "")
 
     def _scores(self, sources: list[Source]) -> list[float | str]:
+        # One probe may serve many photographs. Arrays cannot be hashed, so it goes by identity.
+        probes = {id(s.probe): s.probe for s in sources if s.probe and self._saved.takes_probe}
         with face_finder(not self._aligned) as find:
-            found = list(in_threads("", partial(self._input, find), sources))
+            each = list(in_threads("", partial(self._shown, find), [*sources, *probes.values()]))
+        suspects, shown_probes = each[: len(sources)], each[len(sources) :]
+        by_id = dict(zip(probes, shown_probes, strict=True))
+        found = [
+            self._input(suspect, by_id.get(id(source.probe)))
+            for source, suspect in zip(sources, suspects, strict=True)
+        ]
         shown = [one for one in found if not isinstance(one, str)]
         values = np.ravel(self._scorer(shown)).astype(float).tolist() if shown else []
         if len(values) != len(shown):
@@ -108,22 +118,21 @@ class Predictor:
         )
         return [one if isinstance(one, str) else next(scores) for one in found]
 
-    def _input(self, find: Finder, source: Source) -> Any:
+    def _input(self, suspect: _Shown, probe: _Shown | None) -> Any:
         """What the model takes, or why there is none."""
-        suspect = self._shown(find, source)
         if isinstance(suspect, str) or not self._saved.takes_probe:
             return suspect
-        if source.probe is None:
+        if probe is None:
             return "no probe"
-        if isinstance(probe := self._shown(find, source.probe), str):
+        if isinstance(probe, str):
             return f"probe: {probe}"
         a, b = (one.pixels if isinstance(one, Photograph) else one for one in (suspect, probe))
         return "same image" if np.array_equal(a, b) else (suspect, probe)
 
-    def _shown(self, find: Finder, source: Source) -> Photograph | Pixels | str:
+    def _shown(self, find: Finder, source: Source) -> _Shown:
         source = source._replace(landmarks=ALIGNED if self._aligned else "")
         if self._saved.takes_photographs:
-            shown: Photograph | Pixels | str = photograph_of(source, self._saved.align, find)
+            shown: _Shown = photograph_of(source, self._saved.align, find)
         else:
             cut = crop_of(source, self._saved.align, find)
             shown = cut if isinstance(cut, str) else cut[0]
