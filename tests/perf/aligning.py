@@ -20,7 +20,7 @@ def ours(files):
     started = time.perf_counter()
     store.align(images, "")
     seconds = time.perf_counter() - started
-    found = [source.landmarks for source in store.sources(images, "", "jpeg_15kb")]
+    found = [source.landmarks for source in store.located(images)]
     return seconds, [
         np.array(text.split(), float).reshape(5, 2) if text else None for text in found
     ]
