@@ -245,6 +245,26 @@ def test_one_probe_for_all_is_read_once(run_id, monkeypatch):
     assert (len(read), read.count(Path("live/2.jpg"))) == (5, 1)
 
 
+def test_a_scorer_that_edits_a_shared_probe_spoils_no_other_pair(run_id, protocol, data):
+    Path("editing.py").write_text(
+        "from smadbench.api import WHOLE_PHOTOGRAPHS, Detector, Pairs\n"
+        "def score(suspect, probe):\n"
+        "    probe.pixels[:] //= 2\n"
+        "    return suspect.pixels.mean() - probe.pixels.mean()\n"
+        "class Editing(Detector):\n"
+        "    def input_view(self, default):\n"
+        "        return Pairs(WHOLE_PHOTOGRAPHS)\n"
+        "    def load(self, directory, device):\n"
+        "        return lambda pairs: [score(*pair) for pair in pairs]\n"
+    )
+    file = protocol(probes=1, detectors={"editing": {"use": "editing.py:Editing"}})
+    own = run_protocol(file, data=data).results[0].run_id
+    options = {"probe": "live/2.jpg", "aligned": True, "detector": "editing.py:Editing"}
+    together = predict_images(own, "photos", **options)
+    alone = [predict_images(own, f"photos/{n}.jpg", **options)[0] for n in range(1, 5)]
+    assert [row.score for row in together] == [row.score for row in alone]
+
+
 def test_a_camera_is_calibrated_with_its_probes(run_id, cli):
     options = ("--probe", "live", "--camera", "gate", "--aligned", "--json")
     found = json.loads(cli("calibrate", run_id, "photos", "--bpcer", "50%", *options).out)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict, astuple, dataclass, fields
 from functools import partial
 from itertools import batched
@@ -127,7 +128,8 @@ class Predictor:
         if isinstance(probe, str):
             return f"probe: {probe}"
         a, b = (one.pixels if isinstance(one, Photograph) else one for one in (suspect, probe))
-        return "same image" if np.array_equal(a, b) else (suspect, probe)
+        # A scorer may edit its input, and other pairs have the same probe.
+        return "same image" if np.array_equal(a, b) else (suspect, deepcopy(probe))
 
     def _shown(self, find: Finder, source: Source) -> _Shown:
         source = source._replace(landmarks=ALIGNED if self._aligned else "")
